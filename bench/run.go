@@ -11,7 +11,7 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/sparkpack/sparkpack/internal/cache"
+	"github.com/sparkpack/sparkpack/internal/store/cache"
 	"github.com/sparkpack/sparkpack/internal/testenv"
 )
 

@@ -16,7 +16,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/sparkpack/sparkpack/internal/inventory"
+	"github.com/sparkpack/sparkpack/internal/install/inventory"
 )
 
 const (

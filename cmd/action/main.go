@@ -8,7 +8,7 @@ import (
 	"syscall"
 
 	"github.com/sparkpack/sparkpack/internal/action"
-	"github.com/sparkpack/sparkpack/internal/sandbox"
+	"github.com/sparkpack/sparkpack/internal/runtime/sandbox"
 )
 
 func main() {

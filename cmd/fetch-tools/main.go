@@ -10,10 +10,10 @@ import (
 	"log"
 	"runtime"
 
-	"github.com/sparkpack/sparkpack/internal/cache"
-	"github.com/sparkpack/sparkpack/internal/mirrors"
-	"github.com/sparkpack/sparkpack/internal/progress"
-	"github.com/sparkpack/sparkpack/internal/tools"
+	"github.com/sparkpack/sparkpack/internal/record/progress"
+	"github.com/sparkpack/sparkpack/internal/runtime/mirrors"
+	"github.com/sparkpack/sparkpack/internal/runtime/tools"
+	"github.com/sparkpack/sparkpack/internal/store/cache"
 )
 
 func main() {

@@ -10,10 +10,10 @@ import (
 	"strings"
 	"time"
 
-	"github.com/sparkpack/sparkpack/internal/cache"
-	"github.com/sparkpack/sparkpack/internal/manifest"
-	"github.com/sparkpack/sparkpack/internal/report"
-	"github.com/sparkpack/sparkpack/internal/smoke"
+	"github.com/sparkpack/sparkpack/internal/check/smoke"
+	"github.com/sparkpack/sparkpack/internal/deliver/report"
+	"github.com/sparkpack/sparkpack/internal/record/manifest"
+	"github.com/sparkpack/sparkpack/internal/store/cache"
 	"github.com/sparkpack/sparkpack/internal/version"
 )
 

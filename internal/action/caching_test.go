@@ -3,7 +3,7 @@ package action
 import (
 	"testing"
 
-	"github.com/sparkpack/sparkpack/internal/smoke"
+	"github.com/sparkpack/sparkpack/internal/check/smoke"
 )
 
 func TestOnAHostedRunnerOnlyABuildThatSharesItsCacheRecordsClasses(t *testing.T) {

@@ -9,11 +9,11 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/sparkpack/sparkpack/internal/fault"
-	"github.com/sparkpack/sparkpack/internal/manifest"
 	"github.com/sparkpack/sparkpack/internal/options"
 	"github.com/sparkpack/sparkpack/internal/pipeline"
-	"github.com/sparkpack/sparkpack/internal/project"
+	"github.com/sparkpack/sparkpack/internal/record/fault"
+	"github.com/sparkpack/sparkpack/internal/record/manifest"
+	"github.com/sparkpack/sparkpack/internal/source/project"
 )
 
 // inputsVariable holds the step's `with:` as JSON. The runner gives a composite action no INPUT_*

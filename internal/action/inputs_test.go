@@ -12,8 +12,8 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
-	"github.com/sparkpack/sparkpack/internal/fault"
 	"github.com/sparkpack/sparkpack/internal/options"
+	"github.com/sparkpack/sparkpack/internal/record/fault"
 )
 
 type actionFile struct {

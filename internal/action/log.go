@@ -9,8 +9,8 @@ import (
 
 	"github.com/sethvargo/go-githubactions"
 
-	"github.com/sparkpack/sparkpack/internal/progress"
-	"github.com/sparkpack/sparkpack/internal/report"
+	"github.com/sparkpack/sparkpack/internal/deliver/report"
+	"github.com/sparkpack/sparkpack/internal/record/progress"
 )
 
 // maxGroup is how much of the end of a stage's output the job's log shows.

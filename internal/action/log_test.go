@@ -11,9 +11,9 @@ import (
 
 	"github.com/sethvargo/go-githubactions"
 
-	"github.com/sparkpack/sparkpack/internal/fault"
-	"github.com/sparkpack/sparkpack/internal/manifest"
-	"github.com/sparkpack/sparkpack/internal/report"
+	"github.com/sparkpack/sparkpack/internal/deliver/report"
+	"github.com/sparkpack/sparkpack/internal/record/fault"
+	"github.com/sparkpack/sparkpack/internal/record/manifest"
 )
 
 func testStep(t *testing.T) (*step, *strings.Builder) {

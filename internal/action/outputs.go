@@ -11,8 +11,8 @@ import (
 
 	"github.com/sethvargo/go-githubactions"
 
-	"github.com/sparkpack/sparkpack/internal/manifest"
-	"github.com/sparkpack/sparkpack/internal/report"
+	"github.com/sparkpack/sparkpack/internal/deliver/report"
+	"github.com/sparkpack/sparkpack/internal/record/manifest"
 )
 
 // result is an outcome, and where the action put it.

@@ -14,9 +14,9 @@ import (
 
 	"github.com/google/go-github/v93/github"
 
-	"github.com/sparkpack/sparkpack/internal/lockfile"
-	"github.com/sparkpack/sparkpack/internal/manifest"
-	"github.com/sparkpack/sparkpack/internal/textfile"
+	"github.com/sparkpack/sparkpack/internal/record/lockfile"
+	"github.com/sparkpack/sparkpack/internal/record/manifest"
+	"github.com/sparkpack/sparkpack/internal/source/textfile"
 )
 
 // Nothing here fails the step: a fork's pull request has a read-only token, and must still build and report.

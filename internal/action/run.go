@@ -9,10 +9,10 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/sparkpack/sparkpack/internal/fault"
-	"github.com/sparkpack/sparkpack/internal/mirrors"
+	"github.com/sparkpack/sparkpack/internal/deliver/report"
 	"github.com/sparkpack/sparkpack/internal/pipeline"
-	"github.com/sparkpack/sparkpack/internal/report"
+	"github.com/sparkpack/sparkpack/internal/record/fault"
+	"github.com/sparkpack/sparkpack/internal/runtime/mirrors"
 )
 
 // maxAnnotations is how many of one level GitHub shows for a step.

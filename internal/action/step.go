@@ -13,7 +13,7 @@ import (
 
 	"github.com/sethvargo/go-githubactions"
 
-	"github.com/sparkpack/sparkpack/internal/fault"
+	"github.com/sparkpack/sparkpack/internal/record/fault"
 )
 
 // step is one call of the action on a runner.

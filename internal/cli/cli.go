@@ -11,11 +11,11 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/sparkpack/sparkpack/internal/fault"
+	"github.com/sparkpack/sparkpack/internal/deliver/report"
+	"github.com/sparkpack/sparkpack/internal/deliver/snippet"
 	"github.com/sparkpack/sparkpack/internal/options"
 	"github.com/sparkpack/sparkpack/internal/pipeline"
-	"github.com/sparkpack/sparkpack/internal/report"
-	"github.com/sparkpack/sparkpack/internal/snippet"
+	"github.com/sparkpack/sparkpack/internal/record/fault"
 	"github.com/sparkpack/sparkpack/internal/version"
 )
 

@@ -11,13 +11,13 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/sparkpack/sparkpack/internal/fault"
-	"github.com/sparkpack/sparkpack/internal/lockfile"
-	"github.com/sparkpack/sparkpack/internal/mirrors"
-	"github.com/sparkpack/sparkpack/internal/project"
-	"github.com/sparkpack/sparkpack/internal/sandbox"
-	"github.com/sparkpack/sparkpack/internal/spark"
-	"github.com/sparkpack/sparkpack/internal/tools"
+	spark "github.com/sparkpack/sparkpack/internal/cluster"
+	"github.com/sparkpack/sparkpack/internal/record/fault"
+	"github.com/sparkpack/sparkpack/internal/record/lockfile"
+	"github.com/sparkpack/sparkpack/internal/runtime/mirrors"
+	"github.com/sparkpack/sparkpack/internal/runtime/sandbox"
+	"github.com/sparkpack/sparkpack/internal/runtime/tools"
+	"github.com/sparkpack/sparkpack/internal/source/project"
 )
 
 // installConda makes the conda layer: the project's conda packages, or else only Python. Solved or

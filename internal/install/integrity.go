@@ -20,8 +20,8 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/sparkpack/sparkpack/internal/inventory"
-	"github.com/sparkpack/sparkpack/internal/manifest"
+	"github.com/sparkpack/sparkpack/internal/install/inventory"
+	"github.com/sparkpack/sparkpack/internal/record/manifest"
 )
 
 // Installers check a download's hash once, and then trust the unpacked copy in their cache for ever. So

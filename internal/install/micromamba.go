@@ -13,9 +13,9 @@ import (
 	"github.com/gofrs/flock"
 	"go.yaml.in/yaml/v3"
 
-	"github.com/sparkpack/sparkpack/internal/diagnose"
-	"github.com/sparkpack/sparkpack/internal/mirrors"
-	"github.com/sparkpack/sparkpack/internal/sandbox"
+	"github.com/sparkpack/sparkpack/internal/check/diagnose"
+	"github.com/sparkpack/sparkpack/internal/runtime/mirrors"
+	"github.com/sparkpack/sparkpack/internal/runtime/sandbox"
 )
 
 // askMicromamba decodes a command's JSON answer. With --json, micromamba's errors are in that answer too.

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/sparkpack/sparkpack/internal/lockfile"
+	"github.com/sparkpack/sparkpack/internal/record/lockfile"
 )
 
 // BuildOwnPackage builds the project's own wheel, and unpacks it in a folder on this machine.

@@ -4,8 +4,8 @@ import (
 	"context"
 	"os"
 
-	"github.com/sparkpack/sparkpack/internal/sandbox"
-	"github.com/sparkpack/sparkpack/internal/spark"
+	spark "github.com/sparkpack/sparkpack/internal/cluster"
+	"github.com/sparkpack/sparkpack/internal/runtime/sandbox"
 )
 
 // BuildPEX has pex turn the environment, and any loose code in the folder sources, into one file.

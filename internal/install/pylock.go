@@ -8,10 +8,10 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/sparkpack/sparkpack/internal/lockfile"
-	"github.com/sparkpack/sparkpack/internal/manifest"
-	"github.com/sparkpack/sparkpack/internal/project"
-	"github.com/sparkpack/sparkpack/internal/textfile"
+	"github.com/sparkpack/sparkpack/internal/record/lockfile"
+	"github.com/sparkpack/sparkpack/internal/record/manifest"
+	"github.com/sparkpack/sparkpack/internal/source/project"
+	"github.com/sparkpack/sparkpack/internal/source/textfile"
 )
 
 // candidate is a package in a pylock.toml, which is how uv answers.

@@ -14,15 +14,15 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/sparkpack/sparkpack/internal/cache"
-	"github.com/sparkpack/sparkpack/internal/diagnose"
-	"github.com/sparkpack/sparkpack/internal/executor"
-	"github.com/sparkpack/sparkpack/internal/fault"
-	"github.com/sparkpack/sparkpack/internal/mirrors"
-	"github.com/sparkpack/sparkpack/internal/progress"
-	"github.com/sparkpack/sparkpack/internal/sandbox"
-	"github.com/sparkpack/sparkpack/internal/sweep"
-	"github.com/sparkpack/sparkpack/internal/tools"
+	"github.com/sparkpack/sparkpack/internal/check/diagnose"
+	"github.com/sparkpack/sparkpack/internal/record/fault"
+	"github.com/sparkpack/sparkpack/internal/record/progress"
+	"github.com/sparkpack/sparkpack/internal/runtime/executor"
+	"github.com/sparkpack/sparkpack/internal/runtime/mirrors"
+	"github.com/sparkpack/sparkpack/internal/runtime/sandbox"
+	"github.com/sparkpack/sparkpack/internal/runtime/tools"
+	"github.com/sparkpack/sparkpack/internal/source/sweep"
+	"github.com/sparkpack/sparkpack/internal/store/cache"
 )
 
 // Config describes a build container.

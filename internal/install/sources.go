@@ -13,9 +13,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/sparkpack/sparkpack/internal/fault"
-	"github.com/sparkpack/sparkpack/internal/sandbox"
-	"github.com/sparkpack/sparkpack/internal/sweep"
+	"github.com/sparkpack/sparkpack/internal/record/fault"
+	"github.com/sparkpack/sparkpack/internal/runtime/sandbox"
+	"github.com/sparkpack/sparkpack/internal/source/sweep"
 )
 
 // sources are the copies of the user's folders that a build works on.

@@ -11,12 +11,12 @@ import (
 
 	"github.com/BurntSushi/toml"
 
-	"github.com/sparkpack/sparkpack/internal/fault"
-	"github.com/sparkpack/sparkpack/internal/mirrors"
-	"github.com/sparkpack/sparkpack/internal/project"
-	"github.com/sparkpack/sparkpack/internal/sandbox"
-	"github.com/sparkpack/sparkpack/internal/spark"
-	"github.com/sparkpack/sparkpack/internal/sweep"
+	spark "github.com/sparkpack/sparkpack/internal/cluster"
+	"github.com/sparkpack/sparkpack/internal/record/fault"
+	"github.com/sparkpack/sparkpack/internal/runtime/mirrors"
+	"github.com/sparkpack/sparkpack/internal/runtime/sandbox"
+	"github.com/sparkpack/sparkpack/internal/source/project"
+	"github.com/sparkpack/sparkpack/internal/source/sweep"
 )
 
 // uv runs uv in dir.

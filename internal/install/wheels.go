@@ -8,11 +8,11 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/sparkpack/sparkpack/internal/fault"
-	"github.com/sparkpack/sparkpack/internal/lockfile"
-	"github.com/sparkpack/sparkpack/internal/project"
-	"github.com/sparkpack/sparkpack/internal/spark"
-	"github.com/sparkpack/sparkpack/internal/tools"
+	spark "github.com/sparkpack/sparkpack/internal/cluster"
+	"github.com/sparkpack/sparkpack/internal/record/fault"
+	"github.com/sparkpack/sparkpack/internal/record/lockfile"
+	"github.com/sparkpack/sparkpack/internal/runtime/tools"
+	"github.com/sparkpack/sparkpack/internal/source/project"
 )
 
 // installWheels makes the wheel layer, from whichever source of pins comes first.

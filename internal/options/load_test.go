@@ -8,7 +8,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/sparkpack/sparkpack/internal/fault"
+	"github.com/sparkpack/sparkpack/internal/record/fault"
 )
 
 func load(t *testing.T, file string, given Given) (string, Options, error) {

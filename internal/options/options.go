@@ -1,7 +1,7 @@
 // Package options defines every option once: as a flag, an action input and a key of sparkpack.toml.
 package options
 
-import "github.com/sparkpack/sparkpack/internal/manifest"
+import "github.com/sparkpack/sparkpack/internal/bundle/formats"
 
 // Options holds every option. A field's tags are its whole definition:
 //
@@ -13,12 +13,12 @@ import "github.com/sparkpack/sparkpack/internal/manifest"
 //	default  its value when nobody sets it
 //	help     what it means
 type Options struct {
-	Image    string          `opt:"image" for:"build verify lock drift" help:"The executors' image: a registry reference, oci:DIR, docker-archive:FILE, docker-daemon:REF, or host for this machine. The CLI defaults to host"`
-	Platform string          `opt:"platform" for:"build verify lock drift" choices:"linux/amd64 linux/arm64" help:"The executors' CPU. Defaults to the image's only one, else linux/amd64"`
-	Name     string          `opt:"name" for:"build pack drift" help:"Names the files, the workflow artifact and the comment. Defaults to the project folder's name, or for pack the prefix's"`
-	Format   manifest.Format `opt:"format" for:"build lock drift" help:"How the environment travels. Defaults to conda for conda inputs, py-files with no dependencies, else uv"`
-	Python   string          `opt:"python" for:"build lock drift" help:"Python's minor version. Defaults to that of the image's Spark if the project allows it, else the newest that both support"`
-	Spark    string          `opt:"spark" for:"build verify lock drift" help:"The cluster's Spark version, for an image without Spark"`
+	Image    string         `opt:"image" for:"build verify lock drift" help:"The executors' image: a registry reference, oci:DIR, docker-archive:FILE, docker-daemon:REF, or host for this machine. The CLI defaults to host"`
+	Platform string         `opt:"platform" for:"build verify lock drift" choices:"linux/amd64 linux/arm64" help:"The executors' CPU. Defaults to the image's only one, else linux/amd64"`
+	Name     string         `opt:"name" for:"build pack drift" help:"Names the files, the workflow artifact and the comment. Defaults to the project folder's name, or for pack the prefix's"`
+	Format   formats.Format `opt:"format" for:"build lock drift" help:"How the environment travels. Defaults to conda for conda inputs, py-files with no dependencies, else uv"`
+	Python   string         `opt:"python" for:"build lock drift" help:"Python's minor version. Defaults to that of the image's Spark if the project allows it, else the newest that both support"`
+	Spark    string         `opt:"spark" for:"build verify lock drift" help:"The cluster's Spark version, for an image without Spark"`
 
 	Extras       []string `opt:"extras" for:"build lock drift" help:"The project's extras to install"`
 	Groups       []string `opt:"groups" for:"build lock drift" help:"The project's dependency groups to install"`

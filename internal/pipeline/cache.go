@@ -3,8 +3,8 @@ package pipeline
 import (
 	"context"
 
-	"github.com/sparkpack/sparkpack/internal/fault"
-	"github.com/sparkpack/sparkpack/internal/report"
+	"github.com/sparkpack/sparkpack/internal/deliver/report"
+	"github.com/sparkpack/sparkpack/internal/record/fault"
 )
 
 func (r *run) manageCache(ctx context.Context) error {

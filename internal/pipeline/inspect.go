@@ -8,15 +8,15 @@ import (
 	"strings"
 	"time"
 
-	"github.com/sparkpack/sparkpack/internal/executor"
-	"github.com/sparkpack/sparkpack/internal/fault"
-	"github.com/sparkpack/sparkpack/internal/lockfile"
-	"github.com/sparkpack/sparkpack/internal/manifest"
-	"github.com/sparkpack/sparkpack/internal/progress"
-	"github.com/sparkpack/sparkpack/internal/project"
-	"github.com/sparkpack/sparkpack/internal/snippet"
-	"github.com/sparkpack/sparkpack/internal/spark"
-	"github.com/sparkpack/sparkpack/internal/tools"
+	spark "github.com/sparkpack/sparkpack/internal/cluster"
+	"github.com/sparkpack/sparkpack/internal/deliver/snippet"
+	"github.com/sparkpack/sparkpack/internal/record/fault"
+	"github.com/sparkpack/sparkpack/internal/record/lockfile"
+	"github.com/sparkpack/sparkpack/internal/record/manifest"
+	"github.com/sparkpack/sparkpack/internal/record/progress"
+	"github.com/sparkpack/sparkpack/internal/runtime/executor"
+	"github.com/sparkpack/sparkpack/internal/runtime/tools"
+	"github.com/sparkpack/sparkpack/internal/source/project"
 )
 
 // inspect opens the executors' image, at the locked digest if there is one, and settles Spark and Python.

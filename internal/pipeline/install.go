@@ -11,17 +11,18 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/sparkpack/sparkpack/internal/executor"
-	"github.com/sparkpack/sparkpack/internal/fault"
+	"github.com/sparkpack/sparkpack/internal/bundle/formats"
+	spark "github.com/sparkpack/sparkpack/internal/cluster"
 	"github.com/sparkpack/sparkpack/internal/install"
-	"github.com/sparkpack/sparkpack/internal/jars"
-	"github.com/sparkpack/sparkpack/internal/lockfile"
-	"github.com/sparkpack/sparkpack/internal/manifest"
-	"github.com/sparkpack/sparkpack/internal/mirrors"
-	"github.com/sparkpack/sparkpack/internal/progress"
-	"github.com/sparkpack/sparkpack/internal/sandbox"
-	"github.com/sparkpack/sparkpack/internal/spark"
-	"github.com/sparkpack/sparkpack/internal/tools"
+	"github.com/sparkpack/sparkpack/internal/install/jars"
+	"github.com/sparkpack/sparkpack/internal/record/fault"
+	"github.com/sparkpack/sparkpack/internal/record/lockfile"
+	"github.com/sparkpack/sparkpack/internal/record/manifest"
+	"github.com/sparkpack/sparkpack/internal/record/progress"
+	"github.com/sparkpack/sparkpack/internal/runtime/executor"
+	"github.com/sparkpack/sparkpack/internal/runtime/mirrors"
+	"github.com/sparkpack/sparkpack/internal/runtime/sandbox"
+	"github.com/sparkpack/sparkpack/internal/runtime/tools"
 )
 
 // install makes the environment and, meanwhile, gets Spark for the test and the jars.
@@ -60,7 +61,7 @@ func (j *job) installConfig(stage progress.Stage) install.Config {
 }
 
 func (j *job) installEnvironment(ctx context.Context) error {
-	if j.manifest.Format == manifest.FormatPyFiles && !j.project.HasDependencies() && !j.project.Package {
+	if j.manifest.Format == formats.PyFiles && !j.project.HasDependencies() && !j.project.Package {
 		return nil
 	}
 	return j.stage("install", func(stage progress.Stage) (string, error) {

@@ -11,14 +11,15 @@ import (
 
 	"al.essio.dev/pkg/shellescape"
 
-	"github.com/sparkpack/sparkpack/internal/fault"
-	"github.com/sparkpack/sparkpack/internal/lockfile"
-	"github.com/sparkpack/sparkpack/internal/manifest"
-	"github.com/sparkpack/sparkpack/internal/output"
-	"github.com/sparkpack/sparkpack/internal/project"
-	"github.com/sparkpack/sparkpack/internal/report"
-	"github.com/sparkpack/sparkpack/internal/spark"
-	"github.com/sparkpack/sparkpack/internal/tools"
+	"github.com/sparkpack/sparkpack/internal/bundle/formats"
+	spark "github.com/sparkpack/sparkpack/internal/cluster"
+	"github.com/sparkpack/sparkpack/internal/deliver/output"
+	"github.com/sparkpack/sparkpack/internal/deliver/report"
+	"github.com/sparkpack/sparkpack/internal/record/fault"
+	"github.com/sparkpack/sparkpack/internal/record/lockfile"
+	"github.com/sparkpack/sparkpack/internal/record/manifest"
+	"github.com/sparkpack/sparkpack/internal/runtime/tools"
+	"github.com/sparkpack/sparkpack/internal/source/project"
 )
 
 // lock solves, proves that the pins install, and writes them beside the dependency file.
@@ -101,7 +102,7 @@ func (j *job) startSection() error {
 	if j.manifest.Format.Traits().OwnPython {
 		j.section.Tools["micromamba"] = tools.MicromambaVersion
 	}
-	if j.manifest.Format == manifest.FormatPEX {
+	if j.manifest.Format == formats.PEX {
 		j.section.Tools["pex"] = tools.PEXVersion
 	}
 	var problem string

@@ -7,11 +7,11 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/sparkpack/sparkpack/internal/fault"
+	"github.com/sparkpack/sparkpack/internal/bundle/formats"
 	"github.com/sparkpack/sparkpack/internal/install"
-	"github.com/sparkpack/sparkpack/internal/manifest"
-	"github.com/sparkpack/sparkpack/internal/owncode"
-	"github.com/sparkpack/sparkpack/internal/progress"
+	"github.com/sparkpack/sparkpack/internal/record/fault"
+	"github.com/sparkpack/sparkpack/internal/record/progress"
+	"github.com/sparkpack/sparkpack/internal/source/owncode"
 )
 
 // placeOwnCode decides, for each of the job's own packages, between the py-files zip and the environment.
@@ -27,11 +27,11 @@ func (j *job) placeOwnCode(ctx context.Context) error {
 			return err
 		}
 	}
-	if j.manifest.Format == manifest.FormatPyFiles {
+	if j.manifest.Format == formats.PyFiles {
 		return nil
 	}
 	dest := j.env.Prefix.Join(j.env.Inventory.SitePackages)
-	if j.manifest.Format == manifest.FormatPEX {
+	if j.manifest.Format == formats.PEX {
 		dest = j.looseCode()
 	}
 	for _, obstacle := range j.code.Obstacles() {
@@ -65,7 +65,7 @@ func (j *job) placeOwnPackage(ctx context.Context) error {
 	} else if built.NeedsMetadata() {
 		reason = "relies on installed metadata"
 	}
-	if reason == "" || j.manifest.Format == manifest.FormatPyFiles {
+	if reason == "" || j.manifest.Format == formats.PyFiles {
 		maps.Copy(j.code.Files, built.Files)
 		return nil
 	}

@@ -14,26 +14,27 @@ import (
 	"github.com/dustin/go-humanize"
 	"golang.org/x/sync/errgroup"
 
-	"github.com/sparkpack/sparkpack/internal/archive"
-	"github.com/sparkpack/sparkpack/internal/audit"
-	"github.com/sparkpack/sparkpack/internal/bytecode"
-	"github.com/sparkpack/sparkpack/internal/cache"
-	"github.com/sparkpack/sparkpack/internal/executor"
-	"github.com/sparkpack/sparkpack/internal/manifest"
-	"github.com/sparkpack/sparkpack/internal/memo"
-	"github.com/sparkpack/sparkpack/internal/output"
-	"github.com/sparkpack/sparkpack/internal/pack"
-	"github.com/sparkpack/sparkpack/internal/progress"
-	"github.com/sparkpack/sparkpack/internal/relocate"
-	"github.com/sparkpack/sparkpack/internal/snippet"
+	"github.com/sparkpack/sparkpack/internal/bundle/bytecode"
+	"github.com/sparkpack/sparkpack/internal/bundle/formats"
+	"github.com/sparkpack/sparkpack/internal/bundle/pack"
+	"github.com/sparkpack/sparkpack/internal/bundle/relocate"
+	"github.com/sparkpack/sparkpack/internal/check/audit"
+	"github.com/sparkpack/sparkpack/internal/deliver/output"
+	"github.com/sparkpack/sparkpack/internal/deliver/snippet"
+	"github.com/sparkpack/sparkpack/internal/record/manifest"
+	"github.com/sparkpack/sparkpack/internal/record/progress"
+	"github.com/sparkpack/sparkpack/internal/runtime/executor"
+	"github.com/sparkpack/sparkpack/internal/store/archive"
+	"github.com/sparkpack/sparkpack/internal/store/cache"
+	"github.com/sparkpack/sparkpack/internal/store/memo"
 )
 
 // packers turn the installed environment into the file that its transport carries.
-var packers = map[manifest.Transport]func(*job, context.Context, progress.Stage) error{
-	manifest.ByArchive: (*job).packArchive,
-	manifest.ByFile:    (*job).packPEX,
-	manifest.ByImage:   (*job).packImage,
-	manifest.ByPyFiles: (*job).packDependenciesAsCode,
+var packers = map[*formats.Transport]func(*job, context.Context, progress.Stage) error{
+	formats.ByArchive: (*job).packArchive,
+	formats.ByFile:    (*job).packPEX,
+	formats.ByImage:   (*job).packImage,
+	formats.ByPyFiles: (*job).packDependenciesAsCode,
 }
 
 // pack writes the shipped files, and then removes the place where they were built.
@@ -52,7 +53,7 @@ func (j *job) pack(ctx context.Context) error {
 			config.BuildPaths, config.Inventory = []string{j.env.Work.Inside}, j.env.Inventory
 		}
 		j.audit = audit.NewScanner(config)
-		if err := packers[j.manifest.Format.Traits().Transport](j, ctx, stage); err != nil {
+		if err := packers[j.manifest.Format.Transport()](j, ctx, stage); err != nil {
 			return "", err
 		}
 		if err := inOrder(ctx, j.shipCode, j.shipJars, j.shipApps, j.removePrefix); err != nil {
@@ -143,13 +144,13 @@ func (r *run) shipPrefix(ctx context.Context, m *manifest.Manifest, dir string, 
 
 func (j *job) packImage(ctx context.Context, stage progress.Stage) error {
 	scratch := filepath.Dir(j.dir)
-	layer, err := j.writeArchive(ctx, stage, scratch, strings.TrimPrefix(manifest.ImagePrefix, "/"))
+	layer, err := j.writeArchive(ctx, stage, scratch, strings.TrimPrefix(formats.ImagePrefix, "/"))
 	if err != nil {
 		return err
 	}
 	stage.Status("writing the image")
 	layout := filepath.Join(scratch, "layout")
-	env := []string{"PYSPARK_PYTHON=" + manifest.ImagePrefix + "/bin/python"}
+	env := []string{"PYSPARK_PYTHON=" + formats.ImagePrefix + "/bin/python"}
 	file, err := j.executor.Extend(ctx, executor.Layer{Path: filepath.Join(scratch, layer.Name), Env: env}, layout)
 	if err != nil {
 		return err
@@ -176,7 +177,7 @@ func (j *job) packPEX(ctx context.Context, stage progress.Stage) error {
 func (j *job) shipCode(ctx context.Context) error {
 	if len(j.code.Files) > 0 {
 		name := j.manifest.Name + "-code"
-		if j.manifest.Format == manifest.FormatPyFiles {
+		if j.manifest.Format == formats.PyFiles {
 			name = stem(j.manifest)
 		}
 		file, err := output.Ship(j.dir, manifest.RolePyFiles, name, ".zip", func(w io.Writer) error { return archive.WriteZip(ctx, w, j.code.Files) })

@@ -10,14 +10,15 @@ import (
 
 	"github.com/dustin/go-humanize"
 
-	"github.com/sparkpack/sparkpack/internal/fault"
-	"github.com/sparkpack/sparkpack/internal/inventory"
-	"github.com/sparkpack/sparkpack/internal/manifest"
-	"github.com/sparkpack/sparkpack/internal/output"
-	"github.com/sparkpack/sparkpack/internal/pack"
-	"github.com/sparkpack/sparkpack/internal/progress"
-	"github.com/sparkpack/sparkpack/internal/snippet"
-	"github.com/sparkpack/sparkpack/internal/spark"
+	"github.com/sparkpack/sparkpack/internal/bundle/formats"
+	"github.com/sparkpack/sparkpack/internal/bundle/pack"
+	spark "github.com/sparkpack/sparkpack/internal/cluster"
+	"github.com/sparkpack/sparkpack/internal/deliver/output"
+	"github.com/sparkpack/sparkpack/internal/deliver/snippet"
+	"github.com/sparkpack/sparkpack/internal/install/inventory"
+	"github.com/sparkpack/sparkpack/internal/record/fault"
+	"github.com/sparkpack/sparkpack/internal/record/manifest"
+	"github.com/sparkpack/sparkpack/internal/record/progress"
 )
 
 // packPrefix archives an environment that the user made, with no test.
@@ -58,9 +59,9 @@ func (r *run) describePrefix(prefix string) (*manifest.Manifest, error) {
 	case runtime.GOOS != "linux":
 		return nil, fault.Input("an environment made on %s cannot run on Linux executors", runtime.GOOS).WithFix("use `sparkpack build --image`")
 	case has("conda-meta"):
-		m.Format = manifest.FormatConda
+		m.Format = formats.Conda
 	case has("pyvenv.cfg"):
-		m.Format = manifest.FormatVenv
+		m.Format = formats.Venv
 	default:
 		return nil, fault.Input("%s is not a conda environment or a venv", r.args[0]).WithFix("name the folder that holds conda-meta or pyvenv.cfg")
 	}

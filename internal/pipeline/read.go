@@ -10,14 +10,16 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/sparkpack/sparkpack/internal/fault"
-	"github.com/sparkpack/sparkpack/internal/jars"
-	"github.com/sparkpack/sparkpack/internal/lockfile"
-	"github.com/sparkpack/sparkpack/internal/manifest"
-	"github.com/sparkpack/sparkpack/internal/mirrors"
-	"github.com/sparkpack/sparkpack/internal/owncode"
-	"github.com/sparkpack/sparkpack/internal/progress"
-	"github.com/sparkpack/sparkpack/internal/project"
+	"github.com/sparkpack/sparkpack/internal/bundle/formats"
+	"github.com/sparkpack/sparkpack/internal/install/jars"
+	"github.com/sparkpack/sparkpack/internal/record/fault"
+	"github.com/sparkpack/sparkpack/internal/record/lockfile"
+	"github.com/sparkpack/sparkpack/internal/record/manifest"
+	"github.com/sparkpack/sparkpack/internal/record/progress"
+	"github.com/sparkpack/sparkpack/internal/runtime/mirrors"
+	"github.com/sparkpack/sparkpack/internal/source/owncode"
+	"github.com/sparkpack/sparkpack/internal/source/project"
+	"github.com/sparkpack/sparkpack/internal/source/textfile"
 	"github.com/sparkpack/sparkpack/internal/version"
 )
 
@@ -40,7 +42,7 @@ func (j *job) read(ctx context.Context) error {
 
 func (j *job) readProject() (err error) {
 	j.project, err = project.Read(project.Request{
-		Path: j.args[0], Extras: j.Extras, Groups: j.Groups, Logins: j.logins,
+		Path: j.args[0], Extras: j.Extras, Groups: j.Groups, Logins: j.logins, Text: textfile.Read,
 		MayHaveNoFile: len(j.PyFiles)+len(j.Jars)+len(j.Packages)+len(j.App) > 0,
 	})
 	if err != nil {
@@ -113,25 +115,25 @@ func (j *job) chooseFormat() error {
 	switch {
 	case format != "":
 	case p.Conda != nil:
-		format = manifest.FormatConda
+		format = formats.Conda
 	case p.HasDependencies() || len(j.code.Obstacles()) > 0:
-		format = manifest.FormatUV
+		format = formats.UV
 	case p.Package:
 		needsInstall, err := owncode.MayNeedInstall(p.Dir)
 		if err != nil {
 			return err
 		}
-		if format = manifest.FormatPyFiles; needsInstall {
-			format = manifest.FormatUV
+		if format = formats.PyFiles; needsInstall {
+			format = formats.UV
 		}
 	default:
-		format = manifest.FormatPyFiles
+		format = formats.PyFiles
 	}
 	if !p.HasDependencies() && !p.Package && len(j.code.Files)+len(j.code.Bundles)+len(j.apps)+len(j.Jars)+len(j.Packages) == 0 && j.Format == "" {
 		return fault.Input("this lists no dependencies, and the folder has no job to ship").At(fault.Location{File: p.File}).
 			WithFix("add the job's packages to it, or set app or py-files")
 	}
-	if p.Conda != nil && format != manifest.FormatConda && format != manifest.FormatImage {
+	if p.Conda != nil && format != formats.Conda && format != formats.Image {
 		return fault.Input("format %s cannot hold conda packages", format).At(fault.Location{File: p.File}).
 			WithFix("use format conda or image, or list the packages in a requirements.txt")
 	}

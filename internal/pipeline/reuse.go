@@ -14,10 +14,10 @@ import (
 
 	"github.com/zeebo/xxh3"
 
-	"github.com/sparkpack/sparkpack/internal/lockfile"
-	"github.com/sparkpack/sparkpack/internal/manifest"
-	"github.com/sparkpack/sparkpack/internal/progress"
-	"github.com/sparkpack/sparkpack/internal/sweep"
+	"github.com/sparkpack/sparkpack/internal/record/lockfile"
+	"github.com/sparkpack/sparkpack/internal/record/manifest"
+	"github.com/sparkpack/sparkpack/internal/record/progress"
+	"github.com/sparkpack/sparkpack/internal/source/sweep"
 )
 
 const (
@@ -38,7 +38,7 @@ func (j *job) resultKey() string {
 	deciding := j.Options
 	deciding.Out, deciding.Publish, deciding.Baseline, deciding.MaxSize, deciding.GitHubToken = "", "", "", 0, ""
 	deciding.JSON, deciding.Comment, deciding.Artifact, deciding.CacheMax = false, false, false, 0
-	files := slices.Concat(j.project.Files, j.apps, j.Jars, j.code.Bundles, slices.Sorted(maps.Values(j.code.Files)))
+	files := slices.Concat([]string{j.project.File}, j.apps, j.Jars, j.code.Bundles, slices.Sorted(maps.Values(j.code.Files)))
 	if j.Test != "" {
 		files = append(files, j.Test)
 	}

@@ -8,16 +8,16 @@ import (
 	"path/filepath"
 	"slices"
 
-	"github.com/sparkpack/sparkpack/internal/cache"
-	"github.com/sparkpack/sparkpack/internal/fault"
-	"github.com/sparkpack/sparkpack/internal/manifest"
-	"github.com/sparkpack/sparkpack/internal/mirrors"
+	"github.com/sparkpack/sparkpack/internal/check/smoke"
+	"github.com/sparkpack/sparkpack/internal/deliver/output"
+	"github.com/sparkpack/sparkpack/internal/deliver/report"
 	"github.com/sparkpack/sparkpack/internal/options"
-	"github.com/sparkpack/sparkpack/internal/output"
-	"github.com/sparkpack/sparkpack/internal/progress"
-	"github.com/sparkpack/sparkpack/internal/project"
-	"github.com/sparkpack/sparkpack/internal/report"
-	"github.com/sparkpack/sparkpack/internal/smoke"
+	"github.com/sparkpack/sparkpack/internal/record/fault"
+	"github.com/sparkpack/sparkpack/internal/record/manifest"
+	"github.com/sparkpack/sparkpack/internal/record/progress"
+	"github.com/sparkpack/sparkpack/internal/runtime/mirrors"
+	"github.com/sparkpack/sparkpack/internal/source/project"
+	"github.com/sparkpack/sparkpack/internal/store/cache"
 )
 
 // Command is something that sparkpack can do.

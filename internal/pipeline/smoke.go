@@ -10,17 +10,18 @@ import (
 
 	"github.com/dustin/go-humanize"
 
-	"github.com/sparkpack/sparkpack/internal/audit"
-	"github.com/sparkpack/sparkpack/internal/executor"
-	"github.com/sparkpack/sparkpack/internal/fault"
-	"github.com/sparkpack/sparkpack/internal/manifest"
-	"github.com/sparkpack/sparkpack/internal/progress"
-	"github.com/sparkpack/sparkpack/internal/smoke"
+	"github.com/sparkpack/sparkpack/internal/bundle/formats"
+	"github.com/sparkpack/sparkpack/internal/check/audit"
+	"github.com/sparkpack/sparkpack/internal/check/smoke"
+	"github.com/sparkpack/sparkpack/internal/record/fault"
+	"github.com/sparkpack/sparkpack/internal/record/manifest"
+	"github.com/sparkpack/sparkpack/internal/record/progress"
+	"github.com/sparkpack/sparkpack/internal/runtime/executor"
 )
 
 // test audits the shipped files and runs Spark on them: in the locked image, and where its tag now points.
 func (j *job) test(ctx context.Context) error {
-	isImage := j.manifest.Format == manifest.FormatImage
+	isImage := j.manifest.Format == formats.Image
 	err := j.stage("test", func(stage progress.Stage) (string, error) {
 		tester := j.tester
 		if isImage {

@@ -12,17 +12,18 @@ import (
 
 	"github.com/dustin/go-humanize/english"
 
-	"github.com/sparkpack/sparkpack/internal/audit"
-	"github.com/sparkpack/sparkpack/internal/executor"
-	"github.com/sparkpack/sparkpack/internal/fault"
-	"github.com/sparkpack/sparkpack/internal/inventory"
-	"github.com/sparkpack/sparkpack/internal/manifest"
-	"github.com/sparkpack/sparkpack/internal/mirrors"
-	"github.com/sparkpack/sparkpack/internal/output"
-	"github.com/sparkpack/sparkpack/internal/progress"
-	"github.com/sparkpack/sparkpack/internal/smoke"
-	"github.com/sparkpack/sparkpack/internal/snippet"
-	"github.com/sparkpack/sparkpack/internal/spark"
+	"github.com/sparkpack/sparkpack/internal/bundle/formats"
+	"github.com/sparkpack/sparkpack/internal/check/audit"
+	"github.com/sparkpack/sparkpack/internal/check/smoke"
+	spark "github.com/sparkpack/sparkpack/internal/cluster"
+	"github.com/sparkpack/sparkpack/internal/deliver/output"
+	"github.com/sparkpack/sparkpack/internal/deliver/snippet"
+	"github.com/sparkpack/sparkpack/internal/install/inventory"
+	"github.com/sparkpack/sparkpack/internal/record/fault"
+	"github.com/sparkpack/sparkpack/internal/record/manifest"
+	"github.com/sparkpack/sparkpack/internal/record/progress"
+	"github.com/sparkpack/sparkpack/internal/runtime/executor"
+	"github.com/sparkpack/sparkpack/internal/runtime/mirrors"
 )
 
 // verification is one `verify`. It never changes what it was given: it tests a folder of its own.
@@ -123,7 +124,7 @@ func (v *verification) inspect(ctx context.Context) error {
 			return "", err
 		}
 		m.Image.Defaulted = m.Image.Defaulted && request.Ref == manifest.HostImage && v.Master == ""
-		if m.Format == manifest.FormatImage {
+		if m.Format == formats.Image {
 			m.Image = built
 		}
 		v.outcome.Manifest = m

@@ -11,12 +11,13 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/sparkpack/sparkpack/internal/archive"
-	"github.com/sparkpack/sparkpack/internal/fault"
-	"github.com/sparkpack/sparkpack/internal/inventory"
-	"github.com/sparkpack/sparkpack/internal/manifest"
-	"github.com/sparkpack/sparkpack/internal/output"
-	"github.com/sparkpack/sparkpack/internal/snippet"
+	"github.com/sparkpack/sparkpack/internal/bundle/formats"
+	"github.com/sparkpack/sparkpack/internal/deliver/output"
+	"github.com/sparkpack/sparkpack/internal/deliver/snippet"
+	"github.com/sparkpack/sparkpack/internal/install/inventory"
+	"github.com/sparkpack/sparkpack/internal/record/fault"
+	"github.com/sparkpack/sparkpack/internal/record/manifest"
+	"github.com/sparkpack/sparkpack/internal/store/archive"
 )
 
 const (
@@ -47,7 +48,7 @@ func (v *verification) readForeign(ctx context.Context) (err error) {
 	case root != "":
 		err = v.readEnvironment(ctx, kind, root)
 	case kind == "zip" && exists(v.tree, "PEX-INFO"):
-		m.Format = manifest.FormatPEX
+		m.Format = formats.PEX
 		err = v.shipForeign(ctx, manifest.RoleEnvironment, ".pex")
 	case kind == "zip":
 		err = v.readCode(ctx)
@@ -98,8 +99,8 @@ func (v *verification) failArchive(detail, fix string) {
 // readEnvironment tests any other form as a .tar.gz, so that one run also finds what else is wrong.
 func (v *verification) readEnvironment(ctx context.Context, kind, root string) error {
 	m := v.manifest
-	if m.Format = manifest.FormatConda; exists(root, "pyvenv.cfg") {
-		m.Format = manifest.FormatVenv
+	if m.Format = formats.Conda; exists(root, "pyvenv.cfg") {
+		m.Format = formats.Venv
 	}
 	damage, err := v.damageBySpark(ctx, kind, root)
 	if err != nil {
@@ -172,7 +173,7 @@ func (v *verification) damageBySpark(ctx context.Context, kind, root string) (st
 // readCode takes a zip for --py-files.
 func (v *verification) readCode(ctx context.Context) error {
 	m := v.manifest
-	m.Format, m.Interpreter = manifest.FormatPyFiles, v.executor.Python
+	m.Format, m.Interpreter = formats.PyFiles, v.executor.Python
 	if v.Master != "" {
 		m.Interpreter = "python3" // as Spark itself would choose on each host
 	}

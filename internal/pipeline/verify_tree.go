@@ -7,19 +7,20 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/sparkpack/sparkpack/internal/archive"
-	"github.com/sparkpack/sparkpack/internal/audit"
-	"github.com/sparkpack/sparkpack/internal/fault"
-	"github.com/sparkpack/sparkpack/internal/inventory"
-	"github.com/sparkpack/sparkpack/internal/manifest"
-	"github.com/sparkpack/sparkpack/internal/spark"
+	"github.com/sparkpack/sparkpack/internal/bundle/formats"
+	"github.com/sparkpack/sparkpack/internal/check/audit"
+	spark "github.com/sparkpack/sparkpack/internal/cluster"
+	"github.com/sparkpack/sparkpack/internal/install/inventory"
+	"github.com/sparkpack/sparkpack/internal/record/fault"
+	"github.com/sparkpack/sparkpack/internal/record/manifest"
+	"github.com/sparkpack/sparkpack/internal/store/archive"
 )
 
 // readMain unpacks an output folder's main file, lists its packages and audits it. A build of jars alone has none.
 func (v *verification) readMain(ctx context.Context, file manifest.File) error {
 	source, root := filepath.Join(v.dir, file.Name), v.tree
 	if v.manifest.IsImage(file) {
-		source, root = v.tree+".tar.gz", filepath.Join(v.tree, manifest.ImagePrefix)
+		source, root = v.tree+".tar.gz", filepath.Join(v.tree, formats.ImagePrefix)
 		if err := saveTopLayer(v.source, file, source); err != nil {
 			return err
 		}
@@ -56,7 +57,7 @@ func saveTopLayer(dir string, file manifest.File, path string) error {
 
 // readTree lists the packages of an unpacked file, and then audits it: the audit needs to know who owns what.
 func (v *verification) readTree(ctx context.Context, root string, file manifest.File) (err error) {
-	if v.manifest.Format == manifest.FormatPEX {
+	if v.manifest.Format == formats.PEX {
 		v.inventory, err = inventory.ReadPEX(root)
 	} else {
 		v.inventory, err = inventory.Read(root)

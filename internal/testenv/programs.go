@@ -12,9 +12,9 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/sparkpack/sparkpack/internal/cache"
-	"github.com/sparkpack/sparkpack/internal/executor"
-	"github.com/sparkpack/sparkpack/internal/sandbox"
+	"github.com/sparkpack/sparkpack/internal/runtime/executor"
+	"github.com/sparkpack/sparkpack/internal/runtime/sandbox"
+	"github.com/sparkpack/sparkpack/internal/store/cache"
 )
 
 // Root is the top folder of the repository under test.

@@ -17,8 +17,8 @@ import (
 
 	"github.com/gofrs/flock"
 
-	"github.com/sparkpack/sparkpack/internal/cache"
-	"github.com/sparkpack/sparkpack/internal/sandbox"
+	"github.com/sparkpack/sparkpack/internal/runtime/sandbox"
+	"github.com/sparkpack/sparkpack/internal/store/cache"
 )
 
 // Main is the whole of a TestMain. A daemon that the tests started stops once no test process uses it.

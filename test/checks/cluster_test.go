@@ -13,9 +13,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/sparkpack/sparkpack/internal/manifest"
-	"github.com/sparkpack/sparkpack/internal/report"
-	"github.com/sparkpack/sparkpack/internal/sandbox"
+	"github.com/sparkpack/sparkpack/internal/deliver/report"
+	"github.com/sparkpack/sparkpack/internal/record/manifest"
+	"github.com/sparkpack/sparkpack/internal/runtime/sandbox"
 	"github.com/sparkpack/sparkpack/internal/testenv"
 )
 

@@ -7,7 +7,7 @@ import (
 	"path/filepath"
 	"testing"
 
-	"github.com/sparkpack/sparkpack/internal/audit/audittest"
+	"github.com/sparkpack/sparkpack/internal/check/audit/audittest"
 	"github.com/sparkpack/sparkpack/internal/testenv"
 )
 

@@ -17,10 +17,10 @@ import (
 	"testing"
 	"time"
 
-	"github.com/sparkpack/sparkpack/internal/publish"
-	"github.com/sparkpack/sparkpack/internal/publish/publishtest"
-	"github.com/sparkpack/sparkpack/internal/sandbox"
-	"github.com/sparkpack/sparkpack/internal/snippet"
+	"github.com/sparkpack/sparkpack/internal/deliver/publish"
+	"github.com/sparkpack/sparkpack/internal/deliver/publish/publishtest"
+	"github.com/sparkpack/sparkpack/internal/deliver/snippet"
+	"github.com/sparkpack/sparkpack/internal/runtime/sandbox"
 	"github.com/sparkpack/sparkpack/internal/testenv"
 )
 

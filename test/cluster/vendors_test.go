@@ -14,14 +14,15 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/sparkpack/sparkpack/internal/manifest"
-	"github.com/sparkpack/sparkpack/internal/snippet"
+	"github.com/sparkpack/sparkpack/internal/bundle/formats"
+	"github.com/sparkpack/sparkpack/internal/deliver/snippet"
+	"github.com/sparkpack/sparkpack/internal/record/manifest"
 	"github.com/sparkpack/sparkpack/internal/testenv"
 	"github.com/sparkpack/sparkpack/test/stores/servers"
 )
 
 // release describes a build with every kind of file, published under root.
-func release(format manifest.Format, root string) *manifest.Manifest {
+func release(format formats.Format, root string) *manifest.Manifest {
 	m := &manifest.Manifest{
 		Name: "demo", Format: format, Python: "3.11.7", Spark: sparkVersion, Interpreter: "/usr/bin/python3.11", Image: manifest.Image{Ref: "apache/spark:4.1.2"},
 		Packages: []manifest.Package{{Name: "six", Version: "1.17.0", Source: manifest.SourcePyPI, SHA256: "abc"}},
@@ -30,8 +31,8 @@ func release(format manifest.Format, root string) *manifest.Manifest {
 			{Role: manifest.RoleJar, URL: root + "/a.jar"}, {Role: manifest.RoleJar, URL: root + "/b.jar"},
 		},
 	}
-	if url := map[manifest.Transport]string{manifest.ByArchive: root + "/env.tar.gz", manifest.ByFile: root + "/env.pex",
-		manifest.ByImage: "registry.example/team/job@sha256:" + strings.Repeat("a", 64)}[format.Traits().Transport]; url != "" {
+	if url := map[*formats.Transport]string{formats.ByArchive: root + "/env.tar.gz", formats.ByFile: root + "/env.pex",
+		formats.ByImage: "registry.example/team/job@sha256:" + strings.Repeat("a", 64)}[format.Transport()]; url != "" {
 		m.Files = append(m.Files, manifest.File{Role: manifest.RoleEnvironment, Name: "env.pex", URL: url})
 	}
 	return m
@@ -40,7 +41,7 @@ func release(format manifest.Format, root string) *manifest.Manifest {
 // eachFormat renders the target for one format of each transport that it serves, and checks that what the
 // vendor's code understood names every file, as the vendor writes URLs.
 func eachFormat(t *testing.T, target, root, asRead string, understand func(t *testing.T, text snippet.Text) string) {
-	for _, format := range []manifest.Format{manifest.FormatVenv, manifest.FormatPEX, manifest.FormatPyFiles, manifest.FormatImage} {
+	for _, format := range []formats.Format{formats.Venv, formats.PEX, formats.PyFiles, formats.Image} {
 		if _, err := snippet.Choose(target, "", format); err != nil {
 			continue
 		}
@@ -51,7 +52,7 @@ func eachFormat(t *testing.T, target, root, asRead string, understand func(t *te
 			for _, file := range release(format, asRead).Files {
 				expected := file.URL
 				if target == "databricks" {
-					expected = map[bool]string{true: "registry.example/team/job@", false: `["six==1.17.0"]`}[format == manifest.FormatImage]
+					expected = map[bool]string{true: "registry.example/team/job@", false: `["six==1.17.0"]`}[format == formats.Image]
 				}
 				if !strings.Contains(understood, expected) {
 					t.Errorf("%s is not in %s", expected, understood)

@@ -7,14 +7,15 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/sparkpack/sparkpack/internal/manifest"
+	"github.com/sparkpack/sparkpack/internal/bundle/formats"
+	"github.com/sparkpack/sparkpack/internal/record/manifest"
 	"github.com/sparkpack/sparkpack/internal/testenv"
 )
 
 func TestTheExampleBuildsUnderDockerAndRunsOnASeparateExecutor(t *testing.T) {
 	testenv.Docker(t)
 	run := testenv.Build(t, testenv.Example(t, "pandas-udf"), "spark4", "--runtime", "docker").MustBeGreen()
-	if m := run.Manifest; run.Runtime != "docker" || m.Format != manifest.FormatUV || !m.Verified() || !strings.HasPrefix(run.Version("pandas"), "2.") {
+	if m := run.Manifest; run.Runtime != "docker" || m.Format != formats.UV || !m.Verified() || !strings.HasPrefix(run.Version("pandas"), "2.") {
 		t.Errorf("unexpected build: %s", run.Stdout)
 	}
 	testenv.Exec(t, run.OutDir(), "sha256sum", "--check", manifest.SumsName)

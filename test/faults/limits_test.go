@@ -10,7 +10,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/sparkpack/sparkpack/internal/sweep"
+	"github.com/sparkpack/sparkpack/internal/source/sweep"
 	"github.com/sparkpack/sparkpack/internal/testenv"
 )
 

@@ -17,7 +17,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/sparkpack/sparkpack/internal/archive"
+	"github.com/sparkpack/sparkpack/internal/store/archive"
 	"github.com/sparkpack/sparkpack/internal/testenv"
 )
 

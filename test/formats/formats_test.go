@@ -7,7 +7,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/sparkpack/sparkpack/internal/manifest"
+	"github.com/sparkpack/sparkpack/internal/bundle/formats"
+	"github.com/sparkpack/sparkpack/internal/record/manifest"
 	"github.com/sparkpack/sparkpack/internal/testenv"
 )
 
@@ -42,20 +43,20 @@ func TestArchivesRunThePandasExampleUnderEachRuntime(t *testing.T) {
 
 func TestEveryFormatRunsOnASeparateExecutorOfEachSpark(t *testing.T) {
 	for _, name := range []string{"spark35", "spark4"} {
-		for _, traits := range manifest.Formats {
+		for _, traits := range formats.All {
 			format := traits.Format
 			t.Run(name+"/"+string(format), func(t *testing.T) {
 				files := map[string]string{
 					"app.py":    testenv.Job("import humanize\nimport helper", "humanize.intcomma(helper.NUMBER)"),
 					"helper.py": "NUMBER = 1234567\n", "requirements.txt": "humanize\n",
 				}
-				if format == manifest.FormatConda {
+				if format == formats.Conda {
 					delete(files, "requirements.txt")
 					files["environment.yml"] = "channels: [conda-forge]\ndependencies: [humanize]\n"
 				}
 				run := testenv.Build(t, testenv.Files(t, files), name, "--format", string(format)).MustBeGreen()
 				image := testenv.Image(t, name)
-				if format == manifest.FormatImage {
+				if format == formats.Image {
 					built, _ := run.Manifest.Main()
 					image = "oci:" + filepath.Join(run.OutDir(), built.Name)
 				}

@@ -21,9 +21,9 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/types"
 	"github.com/klauspost/compress/zstd"
 
-	"github.com/sparkpack/sparkpack/internal/cache"
-	"github.com/sparkpack/sparkpack/internal/executor"
-	"github.com/sparkpack/sparkpack/internal/sandbox"
+	"github.com/sparkpack/sparkpack/internal/runtime/executor"
+	"github.com/sparkpack/sparkpack/internal/runtime/sandbox"
+	"github.com/sparkpack/sparkpack/internal/store/cache"
 	"github.com/sparkpack/sparkpack/internal/testenv"
 )
 
@@ -43,7 +43,7 @@ func mustRun(t *testing.T, cmd *exec.Cmd) {
 }
 
 func TestPodmanKeepsTheSandboxContract(t *testing.T) {
-	testenv.Exec(t, testenv.Root(), "go", "test", "-count=1", "-tags=slow", "-run=/podman", "./internal/sandbox")
+	testenv.Exec(t, testenv.Root(), "go", "test", "-count=1", "-tags=slow", "-run=/podman", "./internal/runtime/sandbox")
 }
 
 // The CLI sees its cache at a path where the daemon sees something else, as in a job's container.

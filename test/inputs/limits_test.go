@@ -9,9 +9,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/sparkpack/sparkpack/internal/manifest"
-	"github.com/sparkpack/sparkpack/internal/project"
-	"github.com/sparkpack/sparkpack/internal/spark"
+	spark "github.com/sparkpack/sparkpack/internal/cluster"
+	"github.com/sparkpack/sparkpack/internal/record/manifest"
+	"github.com/sparkpack/sparkpack/internal/source/project"
 	"github.com/sparkpack/sparkpack/internal/testenv"
 )
 

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/sparkpack/sparkpack/internal/manifest"
+	"github.com/sparkpack/sparkpack/internal/bundle/formats"
 	"github.com/sparkpack/sparkpack/internal/testenv"
 )
 
@@ -27,7 +27,7 @@ func TestPyFilesTakesASourceFolderANamespaceDataFilesAndAReadyZip(t *testing.T) 
 	run := testenv.Build(t, dir, "spark4", "--py-files", "src/,ready.zip").MustBeGreen()
 	zip, _ := run.Manifest.Main()
 	listing := testenv.Exec(t, run.OutDir(), "python3", "-m", "zipfile", "-l", zip.Name)
-	if run.Manifest.Format != manifest.FormatPyFiles || !strings.Contains(listing, "\npkg/word.txt") || strings.Contains(listing, "env") || strings.Contains(listing, ".git") {
+	if run.Manifest.Format != formats.PyFiles || !strings.Contains(listing, "\npkg/word.txt") || strings.Contains(listing, "env") || strings.Contains(listing, ".git") {
 		t.Errorf("format %s holds:\n%s", run.Manifest.Format, listing)
 	}
 	run.MustSubmit(testenv.Image(t, "spark4"), testenv.LocalCluster, "result: data namespace zip")

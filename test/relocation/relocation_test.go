@@ -21,11 +21,11 @@ import (
 	"testing"
 	"time"
 
-	"github.com/sparkpack/sparkpack/internal/bytecode"
-	"github.com/sparkpack/sparkpack/internal/memo"
-	"github.com/sparkpack/sparkpack/internal/pack"
-	"github.com/sparkpack/sparkpack/internal/relocate"
-	"github.com/sparkpack/sparkpack/internal/sandbox"
+	"github.com/sparkpack/sparkpack/internal/bundle/bytecode"
+	"github.com/sparkpack/sparkpack/internal/bundle/pack"
+	"github.com/sparkpack/sparkpack/internal/bundle/relocate"
+	"github.com/sparkpack/sparkpack/internal/runtime/sandbox"
+	"github.com/sparkpack/sparkpack/internal/store/memo"
 	"github.com/sparkpack/sparkpack/internal/testenv"
 )
 

@@ -23,10 +23,10 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/s3"
 	"github.com/google/go-containerregistry/pkg/registry"
 
-	"github.com/sparkpack/sparkpack/internal/fault"
-	"github.com/sparkpack/sparkpack/internal/progress"
-	"github.com/sparkpack/sparkpack/internal/publish"
-	"github.com/sparkpack/sparkpack/internal/publish/publishtest"
+	"github.com/sparkpack/sparkpack/internal/deliver/publish"
+	"github.com/sparkpack/sparkpack/internal/deliver/publish/publishtest"
+	"github.com/sparkpack/sparkpack/internal/record/fault"
+	"github.com/sparkpack/sparkpack/internal/record/progress"
 	"github.com/sparkpack/sparkpack/internal/testenv"
 	"github.com/sparkpack/sparkpack/test/stores/servers"
 )

@@ -1,0 +1,75 @@
+package audit
+
+import (
+	"bytes"
+	"context"
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/dustin/go-humanize/english"
+
+	"github.com/sparkpack/sparkpack/internal/record/manifest"
+	"github.com/sparkpack/sparkpack/internal/source/sweep"
+)
+
+// leak is a credential in a shipped file. It never holds the credential itself.
+type leak struct {
+	member
+	what string
+}
+
+var settingsFiles = []string{"pip.conf", ".condarc", "condarc", ".mambarc", "uv.toml", ".pypirc", ".netrc", ".git-credentials"}
+
+// credentialShapes are looked for in files that no published package owns: what a package holds is public already.
+var credentialShapes = []struct {
+	what         string
+	hint         string // a cheap test that comes first
+	pattern      *regexp.Regexp
+	settingsOnly bool // in other files it is usually an example
+}{
+	{"a private key", "PRIVATE KEY", sweep.PrivateKey, false},
+	{"an AWS access key", "AKIA", regexp.MustCompile(`\bAKIA[A-Z2-7]{16}\b`), false},
+	{"a GitHub token", "gh", regexp.MustCompile(`\bgh[pousr]_[A-Za-z0-9]{36}\b`), false},
+	{"an address with a password", "@", regexp.MustCompile(`https?://[^/\s:@"]*:[^/\s@"$*{<]+@`), true},
+	{"a conda channel's token", "/t/", regexp.MustCompile(`https?://[^/\s]+/t/[\w-]{16,}/`), true},
+	{"a password", "password", regexp.MustCompile(`(?m)(?:\blogin\s+\S+\s+password\s+|^password\s*[=:]\s*)[^\s$]`), true},
+}
+
+func (s *Scanner) credentialIn(m member, text []byte) string {
+	settings := isInstallRecord(m.name) || slices.Contains(settingsFiles, path.Base(m.name))
+	if !settings && s.isPublished(m) || isSample(m.name) {
+		return ""
+	}
+	for _, shape := range credentialShapes {
+		if shape.settingsOnly && !settings || !bytes.Contains(text, []byte(shape.hint)) {
+			continue
+		}
+		for _, found := range shape.pattern.FindAll(text, -1) {
+			if !bytes.HasSuffix(found, []byte("EXAMPLE")) {
+				return shape.what
+			}
+		}
+	}
+	return ""
+}
+
+func (s *Scanner) isPublished(m member) bool {
+	return s.owner(m) != "" || strings.HasPrefix(m.name, ".bootstrap/") || s.config.Inventory == nil && strings.HasPrefix(m.name, "lib/")
+}
+
+func (s *Scanner) judgeCredentials(_ context.Context, _ Site, report *Report) error {
+	slices.SortStableFunc(s.leaks, func(a, b leak) int { return compareMembers(a.member, b.member) })
+	var failures []manifest.Check
+	for _, group := range byOwner(s.leaks, func(l leak) string { return l.what + s.owner(l.member) }) {
+		first := group[0]
+		failures = append(failures, manifest.Check{
+			Detail:  s.subject(first.member) + others(len(group)) + " holds " + first.what + ", which everyone who can read the shipped files would get",
+			Fix:     "take it out or exclude the file, and give the job its credentials when it runs",
+			Package: s.owner(first.member),
+		})
+	}
+	report.conclude("credentials", failures, "none in %s", english.Plural(s.files, "file", ""))
+	return nil
+}

@@ -1,0 +1,165 @@
+package smoke
+
+import (
+	"cmp"
+	"context"
+	"embed"
+	"errors"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/sparkpack/sparkpack/internal/record/manifest"
+	"github.com/sparkpack/sparkpack/internal/runtime/sandbox"
+)
+
+//go:embed probe/*.py probe/*.sh probe/*.properties
+var probeFiles embed.FS
+
+const (
+	driverName  = "sparkpack_driver.py"
+	planName    = "plan.json"
+	resultsName = "results.json"
+	// The probe's folder is on sys.path, so its subfolders have names that no import can ask for.
+	confDir      = "empty-conf"
+	testDir      = "test-script"
+	librariesDir = "zipped-libraries"
+)
+
+// writeProbe fills dir with the probe, an empty configuration and the user's test script, which gets none of its neighbours.
+func writeProbe(dir, test string) error {
+	files, err := fs.Sub(probeFiles, "probe")
+	if err != nil {
+		return err
+	}
+	if err := errors.Join(os.CopyFS(dir, files), os.Mkdir(filepath.Join(dir, confDir), 0o755), os.Mkdir(filepath.Join(dir, testDir), 0o755)); err != nil || test == "" {
+		return err
+	}
+	script, err := os.ReadFile(test)
+	if err != nil {
+		return err
+	}
+	return os.WriteFile(filepath.Join(dir, testDir, testName(test)), script, 0o644)
+}
+
+// testName is the script's name in a form that spark-submit takes: it reads the name as a URI, and goes by its suffix.
+func testName(test string) string {
+	plain := func(r rune) rune {
+		if r < 0x80 && (r == '-' || r >= '0' && r <= '9' || r|0x20 >= 'a' && r|0x20 <= 'z') {
+			return r
+		}
+		return '_'
+	}
+	return strings.Map(plain, strings.TrimSuffix(filepath.Base(test), ".py")) + ".py"
+}
+
+// shortRun are the JVM's settings for a run of a few seconds.
+const shortRun = "-XX:+IgnoreUnrecognizedVMOptions -XX:TieredStopAtLevel=1 -XX:+UseSerialGC -XX:-UsePerfData -Xshare:auto"
+
+// onlySparksClasses spares a JVM that loads no shipped class the verifying of Spark's own.
+const onlySparksClasses = "-XX:-PrintWarnings -XX:+UnlockDiagnosticVMOptions -XX:-BytecodeVerificationRemote"
+
+// localConf keeps Spark to this container.
+var localConf = []string{
+	"spark.ui.enabled=false",
+	"spark.ui.showConsoleProgress=false",
+	"spark.driver.host=localhost",
+	"spark.driver.bindAddress=127.0.0.1",
+}
+
+// probeConf makes the probe's query use Arrow or fail. The rest spares work that two rows do not repay.
+var probeConf = []string{
+	"spark.sql.execution.arrow.pyspark.enabled=true",
+	"spark.sql.execution.arrow.pyspark.fallback.enabled=false",
+	"spark.sql.catalogImplementation=in-memory",
+	"spark.default.parallelism=1",
+	"spark.sql.adaptive.enabled=false",
+	"spark.sql.codegen.wholeStage=false",
+	"spark.sql.codegen.factoryMode=NO_CODEGEN",
+	"spark.broadcast.compress=false",
+	"spark.rdd.compress=false",
+}
+
+func confArgs(settings ...[]string) (args []string) {
+	for _, setting := range slices.Concat(settings...) {
+		args = append(args, "--conf", setting)
+	}
+	return args
+}
+
+// variables shut out the image's own Spark and Hadoop settings, which may name a cluster.
+func (t *trial) variables(jvmOptions ...string) []string {
+	jvm := append([]string{shortRun, "-Xms512m", quote("-Djava.io.tmpdir=" + t.work + "/tmp"), quote("-Dlog4j2.configurationFile=" + t.probe + "/log4j2.properties")}, jvmOptions...)
+	return []string{
+		"SPARKPACK_WORK=" + t.work,
+		"SPARKPACK_UNPACK_DIR=" + t.work + "/unpacked",
+		"SPARK_HOME=" + t.Executor.SparkHome,
+		"JAVA_HOME=" + t.Executor.JavaHome,
+		"SPARK_SCALA_VERSION=" + t.Executor.ScalaVersion,
+		"SPARK_CONF_DIR=" + t.probe + "/" + confDir,
+		"HADOOP_CONF_DIR=" + t.probe + "/" + confDir,
+		"YARN_CONF_DIR=" + t.probe + "/" + confDir,
+		"SPARK_LOCAL_DIRS=" + t.work + "/tmp",
+		"SPARK_LOCAL_IP=127.0.0.1",
+		"SPARK_LOCAL_HOSTNAME=localhost",
+		"AWS_EC2_METADATA_DISABLED=true",
+		"SPARK_LAUNCHER_OPTS=" + shortRun,
+		"SPARK_SUBMIT_OPTS=" + strings.Join(jvm, " "),
+	}
+}
+
+// quote keeps an option whole through the splitting that Spark's launcher does.
+func quote(option string) string {
+	return `"` + strings.NewReplacer(`\`, `\\`, `"`, `\"`).Replace(option) + `"`
+}
+
+func (t *trial) submit(ctx context.Context, gate string, env, args []string, output io.Writer) error {
+	start := []string{"bash", t.probe + "/start.sh", gate, t.shipped + "/" + manifest.SubmitName, "--master", "local[2]"}
+	return t.container.Run(ctx, sandbox.Command{Args: slices.Concat(start, confArgs(localConf), args), Env: env, Stdout: output, Stderr: output})
+}
+
+func (t *trial) submitProbe(ctx context.Context, output io.Writer) error {
+	jvm := t.headStart.jvmOptions(true)
+	if jvm == nil && len(t.Manifest.FilesWith(manifest.RoleJar)) == 0 {
+		jvm = []string{onlySparksClasses}
+	}
+	modules := t.headStart.modules
+	env := append(t.variables(jvm...), "SPARKPACK_CLASSES="+t.headStart.classes.record,
+		"SPARKPACK_COMPILED_BEFORE="+modules.use, "SPARKPACK_COMPILED="+cmp.Or(modules.record, t.work+"/compiled"))
+	conf := []string{"spark.python.daemon.module=sparkpack_compile", "spark.executorEnv.PYTHONPATH=" + t.probe}
+	if file, _ := t.Manifest.Main(); file.Size >= warmFrom {
+		env = append(env, "SPARKPACK_WARM_PYTHON="+t.Executor.Python)
+		if t.usesArrow() {
+			env = append(env, "SPARKPACK_WARM_SQL=sql")
+		}
+	}
+	args := append(confArgs(probeConf, conf), t.probe+"/"+driverName, t.probe+"/"+planName, t.exchange+"/"+resultsName)
+	return t.submit(ctx, t.id, env, args, output)
+}
+
+// warmFrom is the size of an archive that takes longer to unpack than the JVM to reach the driver.
+const warmFrom = 40 << 20
+
+func (t *trial) usesArrow() bool {
+	return slices.ContainsFunc(t.Manifest.Packages, func(p manifest.Package) bool { return strings.HasPrefix(p.Name, "pyarrow") })
+}
+
+// submitTest gives the user's script a JVM of its own, with Spark's usual settings.
+func (t *trial) submitTest(ctx context.Context, output io.Writer) error {
+	return t.submit(ctx, "", t.variables(t.headStart.jvmOptions(false)...), []string{t.probe + "/" + testDir + "/" + testName(t.Test)}, output)
+}
+
+// runTest runs the user's script within the time limit.
+func runTest(ctx context.Context, req Request, submit func(context.Context, io.Writer) error) (run, error) {
+	ctx, cancel := context.WithTimeout(ctx, req.Timeout)
+	defer cancel()
+	var output tail
+	err := submit(ctx, io.MultiWriter(req.Stage, &output))
+	if err != nil && ctx.Err() != nil {
+		err = ctx.Err()
+	}
+	return ended(err, &output)
+}

@@ -1,0 +1,293 @@
+package smoke
+
+import (
+	"cmp"
+	"fmt"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/dustin/go-humanize/english"
+
+	"github.com/sparkpack/sparkpack/internal/check/audit"
+	"github.com/sparkpack/sparkpack/internal/check/diagnose"
+	"github.com/sparkpack/sparkpack/internal/record/fault"
+	"github.com/sparkpack/sparkpack/internal/record/manifest"
+)
+
+// verdict turns findings into the manifest's checks and warnings.
+type verdict struct {
+	Request
+	environment string
+	// imageHas reports whether the image's own Python has a module.
+	imageHas func(module string) bool
+	// outside is a failure that says nothing about the shipped files.
+	outside error
+}
+
+func newVerdict(req Request, environment string) *verdict {
+	return &verdict{Request: req, environment: environment, imageHas: func(string) bool { return false }}
+}
+
+// add ties the check to the line that asked for its package.
+func (v *verdict) add(check manifest.Check) {
+	if check.Where.File == "" {
+		check.Where = v.lineOf(check.Package)
+	}
+	if !slices.Contains(v.Manifest.Checks, check) {
+		v.Manifest.Checks = append(v.Manifest.Checks, check)
+	}
+}
+
+func (v *verdict) pass(name, format string, args ...any) {
+	v.add(manifest.Check{Name: name, Status: manifest.Passed, Detail: fmt.Sprintf(format, args...)})
+}
+
+func (v *verdict) skip(name, why string) {
+	v.add(manifest.Check{Name: name, Status: manifest.Skipped, Detail: why})
+}
+
+func (v *verdict) fail(name string, why *fault.Error) {
+	if why.Kind == fault.KindOutside {
+		v.outside = why
+	}
+	v.add(manifest.Check{Name: name, Status: manifest.Failed, Detail: why.Cause, Fix: why.Fix, Package: why.Package, Where: why.Where})
+}
+
+func (v *verdict) warn(where fault.Location, format string, args ...any) {
+	if remark := (manifest.Remark{Text: fmt.Sprintf(format, args...), Where: where}); !slices.Contains(v.Manifest.Warnings, remark) {
+		v.Manifest.Warnings = append(v.Manifest.Warnings, remark)
+	}
+}
+
+// lineOf finds the line that asked for the package, or else for one that depends on it.
+func (v *verdict) lineOf(name string) fault.Location {
+	if name == "" {
+		return fault.Location{}
+	}
+	for _, asked := range []func(manifest.Package) bool{
+		func(p manifest.Package) bool { return manifest.Normalize(p.Name) == manifest.Normalize(name) },
+		func(p manifest.Package) bool { return v.Inventory.Needs(p.Name, name) },
+	} {
+		if i := slices.IndexFunc(v.Manifest.Packages, func(p manifest.Package) bool { return p.Direct && asked(p) }); i >= 0 {
+			return v.Manifest.Packages[i].Where
+		}
+	}
+	return fault.Location{}
+}
+
+// shipped gives a path in the container as the archive has it.
+func (v *verdict) shipped(text string) string {
+	if !path.IsAbs(v.environment) {
+		return text
+	}
+	linked := strings.Replace(v.environment, "/unpacked/", "/linked/", 1)
+	return strings.NewReplacer(v.environment+"/", "", linked+"/", "").Replace(text)
+}
+
+func (v *verdict) addAudit(report audit.Report) {
+	for _, check := range report.Checks {
+		check.Package = v.mavenName(check.Package)
+		v.add(check)
+	}
+	for _, warning := range report.Warnings {
+		v.warn(v.lineOf(warning.Package), "%s", warning.Text)
+	}
+}
+
+// mavenName gives the package that a shipped jar came from. Any other name stays as it is.
+func (v *verdict) mavenName(jar string) string {
+	for _, pkg := range v.Manifest.Packages {
+		if _, artifact, _ := strings.Cut(pkg.Name, ":"); pkg.Source == manifest.SourceMaven && strings.Contains(jar, artifact+"-"+pkg.Version) {
+			return pkg.Name
+		}
+	}
+	return jar
+}
+
+func (v *verdict) addIsolation(onHost bool) {
+	if onHost {
+		v.skip("isolation", "it ran on this machine, with its files and network in sight; name the executors' image to test on them")
+	} else {
+		v.pass("isolation", "a new container of the image: not root, read-only, with no home and no network")
+	}
+}
+
+func (v *verdict) addRun(r run) {
+	v.addSpark(r)
+	v.addImports(r)
+	for _, e := range r.Executors {
+		if e.Error == "" {
+			v.addRuntime(e)
+		}
+	}
+	v.addJars(r)
+	if r.ranTasks() {
+		v.addArrow(r)
+	}
+}
+
+// on starts a sentence about an executor of a real cluster.
+func (e executorReport) on() string {
+	if e.Host == "" {
+		return ""
+	}
+	return fmt.Sprintf("on %s (executor %s), ", e.Host, e.ID)
+}
+
+func (v *verdict) failSpark(name, lead, output, fix string) {
+	why := diagnose.Spark(v.shipped(output))
+	why.Cause, why.Fix = lead+why.Cause, cmp.Or(why.Fix, fix)
+	v.fail(name, why)
+}
+
+func (v *verdict) addSpark(r run) {
+	const fixLog = "the log has all that Spark printed"
+	switch {
+	case r.noPython:
+		v.failSpark("python", "", r.output, "build for this image, in a format that carries its own Python (uv or conda)")
+		v.skip(manifest.SparkCheck, "there is no Python to run it with")
+		return
+	case r.Noise.Output != "":
+		v.addNoise(r)
+		v.skip(manifest.SparkCheck, "its workers cannot start while something prints")
+		return
+	case r.timedOut:
+		v.fail(manifest.SparkCheck, fault.Environment("Spark did not finish in %s", v.patience()).WithFix("raise the timeout option; %s", fixLog))
+	case r.Error != "":
+		v.failSpark(manifest.SparkCheck, "Spark failed: ", r.Error, fixLog)
+	case !r.Finished:
+		v.failSpark(manifest.SparkCheck, fmt.Sprintf("Spark ended with status %d: ", r.status), r.output, fixLog)
+	case len(r.Executors) == 0:
+		v.fail(manifest.SparkCheck, fault.Outside("the cluster gave no executor in %s", v.Timeout).WithFix("check that it has room, or raise the timeout option"))
+	}
+	for _, e := range r.Executors {
+		switch {
+		case e.Error != "":
+			v.failSpark(manifest.SparkCheck, e.on()+"the task failed: ", e.Error, fixLog)
+		case !e.PythonShipped && v.environment != "":
+			v.fail(manifest.SparkCheck, fault.Environment("%sthe worker runs %s, which does not use the shipped environment", e.on(), v.shipped(e.Executable)).
+				WithFix("a venv needs its pyvenv.cfg, and PYTHONHOME must not be set; `sparkpack build` makes one that works"))
+		case r.Finished && r.Error == "":
+			v.pass(manifest.SparkCheck, "%sSpark %s ran a task on Python %s, through submit.sh", e.on(), r.Spark, e.Python)
+		}
+	}
+}
+
+func (v *verdict) addNoise(r run) {
+	files := r.Noise.Files
+	if len(files) == 0 {
+		files = []string{"a .pth file or sitecustomize"}
+	}
+	first, _, _ := strings.Cut(strings.TrimSpace(r.Noise.Output), "\n")
+	for _, file := range files {
+		why := fault.Environment("%s prints %.80q while Python starts, and Spark reads a worker's port from that stream", v.shipped(file), first).
+			WithFix("remove the print or send it to stderr, or leave the file out with the exclude option")
+		if owners := v.Inventory.Owners(v.Inventory.Locate(file)); len(owners) > 0 {
+			why.Package = owners[0]
+		}
+		v.fail("start-up", why)
+	}
+}
+
+// addRuntime fails only what the environment has lost. What the image's own Python lacks, no build can add.
+func (v *verdict) addRuntime(e executorReport) {
+	lacks := func(name, what, detail string) {
+		if v.Manifest.Format.Traits().OwnPython {
+			v.fail(name, fault.Environment("%sPython finds no %s: %s", e.on(), what, v.shipped(detail)).
+				WithFix("the environment still names the folder that it was made in; `sparkpack build` and `sparkpack pack` make one that works anywhere"))
+		} else {
+			v.skip(name, "the image has none")
+			v.warn(fault.Location{}, "%sthe image's Python finds no %s (%s); format uv brings its own", e.on(), what, detail)
+		}
+	}
+	if e.TLS.Error != "" {
+		lacks("tls roots", "CA roots, so every HTTPS request would fail", e.TLS.Error)
+	} else {
+		v.pass("tls roots", "Python's ssl finds CA roots")
+	}
+	if e.Zones.Error != "" {
+		lacks("time zones", "time zones", e.Zones.Error)
+	} else if e.Zones.Count > 0 {
+		v.pass("time zones", "zoneinfo loads Europe/Paris")
+	}
+}
+
+func (v *verdict) addJars(r run) {
+	loaded, failed := 0, false
+	for _, jar := range r.Jars {
+		loaded += jar.Loaded
+		if jar.Error == "" {
+			continue
+		}
+		failed = true
+		name := v.mavenName(jar.Name)
+		if slices.ContainsFunc(v.Manifest.Checks, func(c manifest.Check) bool { return c.Status == manifest.Failed && c.Package == name }) {
+			continue // the audit has said why
+		}
+		v.fail("jars", fault.Environment("%s: the JVM cannot load %s: %s", jar.Name, jar.Class, diagnose.Brief(jar.Error)).For(name).
+			WithFix("take the build of it for Spark %s, and ship the jars that it depends on; the packages option resolves them", r.Spark))
+	}
+	if len(r.Jars) > 0 && !failed {
+		v.pass("jars", "Spark's JVM loaded %s from %s", english.Plural(loaded, "class", "classes"), english.Plural(len(r.Jars), "jar", "jars"))
+	}
+}
+
+func (v *verdict) addArrow(r run) {
+	const fixLimits = "leave pandas, pyarrow and numpy unpinned, so that they stay within this Spark's limits"
+	if r.Arrow == nil {
+		v.skip("pandas udf", "it needs a pandas and a pyarrow that load")
+		return
+	}
+	// Without an app nothing says what the job uses, so all of it must work.
+	hasApp := len(v.Manifest.FilesWith(manifest.RoleApp)) > 0
+	uses := func(wanted func(target) bool) bool {
+		return slices.ContainsFunc(r.Job.Lazy, wanted) || slices.ContainsFunc(r.Executors[0].Imports, func(o outcome) bool { return wanted(o.target) })
+	}
+	shipped := slices.ContainsFunc(v.Manifest.Packages, func(p manifest.Package) bool { return p.Name == "pandas" }) || v.environment != ""
+	broken := func(name, what, message string, matters bool) {
+		why := diagnose.Spark(v.shipped(message))
+		why.Cause = fmt.Sprintf("%s fails on Spark %s with %s: %s", what, r.Spark, cmp.Or(r.Arrow.Versions, "these packages"), why.Cause)
+		why.Fix, why.Where = cmp.Or(why.Fix, fixLimits), v.lineOf("pandas")
+		if matters {
+			v.fail(name, why)
+		} else {
+			v.skip(name, "it does not work here, and the job does not use it")
+			v.warn(why.Where, "%s", why.Cause)
+		}
+	}
+	if r.Arrow.Error != "" {
+		broken("pandas udf", "a pandas UDF", r.Arrow.Error, shipped || uses(func(t target) bool { return t.Because != "" }))
+	} else {
+		v.pass("pandas udf", "rows went through Arrow and a pandas UDF, and back, with %s", r.Arrow.Versions)
+	}
+	if r.PandasAPI != nil && r.PandasAPI.Error != "" {
+		broken("pyspark.pandas", "importing pyspark.pandas", r.PandasAPI.Error, !hasApp && shipped || uses(func(t target) bool {
+			return strings.HasPrefix(t.Module, "pyspark.pandas") || t.Module == "pyspark" && slices.Contains(t.Names, "pandas")
+		}))
+	} else if r.PandasAPI != nil {
+		v.pass("pyspark.pandas", "it imports")
+	}
+	if !r.Arrow.TimeZones {
+		v.warn(v.lineOf("pyarrow"), "pyarrow reads time zones from /usr/share/zoneinfo, which the image lacks: add tzdata to it if the job converts time zones with Arrow")
+	}
+}
+
+func (v *verdict) addTest(r run, err error) {
+	where := fault.Location{File: v.Test}
+	name := filepath.Base(v.Test)
+	switch {
+	case err != nil:
+		v.outside = err
+	case r.timedOut:
+		v.fail("test", fault.Environment("%s did not finish in %s", name, v.Timeout).WithFix("make it shorter, or raise the timeout option").At(where))
+	case r.status != 0:
+		why := diagnose.Spark(v.shipped(r.output))
+		why.Cause = fmt.Sprintf("%s ended with status %d: %s", name, r.status, why.Cause)
+		why.Fix = cmp.Or(why.Fix, "the log has its output; it runs with only the shipped files, and none of the files beside it")
+		v.fail("test", why.At(where))
+	default:
+		v.pass("test", "%s ended with status 0", name)
+	}
+}

@@ -1,0 +1,132 @@
+package snippet
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/sparkpack/sparkpack/internal/bundle/formats"
+	"github.com/sparkpack/sparkpack/internal/record/fault"
+)
+
+// target is one place to submit from. Adding one takes an entry below and, unless it shares one, a template.
+type target struct {
+	Name  string
+	File  string // under snippets/; its extension gives the language, and NAME stands for the build's
+	About string
+	// Master and DeployMode fill the templates that several targets share.
+	Master, DeployMode string
+
+	template string
+	takes    func(formats.Traits) bool
+	// stores is set for a service that cannot read the submitter's files: it lists the URL schemes that it can.
+	stores []string
+	// vendor is the maker of the images that suggest this target. Its first entry that serves the format wins.
+	vendor string
+}
+
+// Which formats a target takes.
+func anyFormat(formats.Traits) bool     { return true }
+func image(f formats.Traits) bool       { return f.Transport.Preinstalled() }
+func notAnImage(f formats.Traits) bool  { return !image(f) }
+func pyFiles(f formats.Traits) bool     { return !f.Transport.HasEnvironment() }
+func nothingSent(f formats.Traits) bool { return f.Transport.Option == "" }
+func wheels(f formats.Traits) bool      { return !f.HoldsConda }
+func nodePython(f formats.Traits) bool  { return !f.OwnPython && notAPEX(f) }
+
+// A driver on Kubernetes gets a PEX without its exec bit, which only submit.sh works around.
+func notAPEX(f formats.Traits) bool { return !f.Transport.Executable() }
+
+var anyStore = []string{"s3a", "gs", "abfss", "hdfs"}
+
+const kubernetesMaster = "k8s://https://KUBERNETES-API:443"
+
+// targets starts with the defaults: the first that serves a format is chosen when nothing suggests another.
+var targets = []target{
+	{Name: "local", File: "local.sh", About: "spark-submit on this machine",
+		template: "spark-submit.sh", takes: notAnImage, Master: "local[*]"},
+	{Name: "kubernetes-cluster", File: "kubernetes-cluster.sh", About: "spark-submit to Kubernetes, with the driver in a pod",
+		template: "spark-submit.sh", takes: anyFormat, Master: kubernetesMaster, DeployMode: "cluster", vendor: "apache"},
+	{Name: "kubernetes-client", File: "kubernetes-client.sh", About: "spark-submit to Kubernetes, with the driver here",
+		template: "spark-submit.sh", takes: anyFormat, Master: kubernetesMaster, DeployMode: "client"},
+	{Name: "standalone", File: "standalone.sh", About: "spark-submit to a standalone cluster",
+		template: "spark-submit.sh", takes: anyFormat, Master: "spark://SPARK-MASTER:7077", vendor: "bitnami"},
+	{Name: "yarn-cluster", File: "yarn-cluster.sh", About: "spark-submit to YARN, with the driver on the cluster",
+		template: "spark-submit.sh", takes: notAnImage, Master: "yarn", DeployMode: "cluster"},
+	{Name: "yarn-client", File: "yarn-client.sh", About: "spark-submit to YARN, with the driver here",
+		template: "spark-submit.sh", takes: notAnImage, Master: "yarn", DeployMode: "client"},
+	{Name: "shell", File: "shell.sh", About: "The pyspark shell",
+		template: "shell.sh", takes: anyFormat, Master: "local[*]"},
+	{Name: "notebook", File: "notebook.py", About: "SparkSession.builder, in a notebook or a script",
+		template: "notebook.py", takes: anyFormat, Master: "local[*]"},
+	{Name: "jupyter-kernel", File: "kernels/NAME/kernel.json", About: "A Jupyter kernel on the shipped Python",
+		template: "kernel.json", takes: anyFormat},
+	{Name: "add-py-file", File: "add_py_file.py", About: "addPyFile, in a session that is already running",
+		template: "add_py_file.py", takes: pyFiles},
+	{Name: "properties", File: "spark.conf", About: "A properties file for cluster mode",
+		template: "spark.conf", takes: anyFormat},
+	{Name: "connect", File: "connect.py", About: "Spark Connect",
+		template: "connect.py", takes: notAnImage},
+	{Name: "emr-ec2", File: "emr-ec2.sh", About: "A step on Amazon EMR on EC2",
+		template: "emr-ec2.sh", takes: notAnImage, Master: "yarn", DeployMode: "cluster", stores: []string{"s3", "hdfs"}, vendor: "emr"},
+	{Name: "emr-serverless", File: "emr-serverless.sh", About: "Amazon EMR Serverless",
+		template: "emr-serverless.sh", takes: notAPEX, stores: []string{"s3"}, vendor: "emr-serverless"},
+	{Name: "emr-eks", File: "emr-eks.sh", About: "Amazon EMR on EKS",
+		template: "emr-eks.sh", takes: notAPEX, stores: []string{"s3"}, vendor: "emr-eks"},
+	{Name: "glue", File: "glue.sh", About: "AWS Glue 5.0 or later",
+		template: "glue.sh", takes: nodePython, stores: []string{"s3"}, vendor: "glue"},
+	{Name: "dataproc", File: "dataproc.sh", About: "A Dataproc cluster",
+		template: "dataproc.sh", takes: notAnImage, Master: "yarn", DeployMode: "cluster", stores: []string{"gs", "hdfs"}, vendor: "dataproc"},
+	{Name: "dataproc-serverless", File: "dataproc-serverless.sh", About: "Dataproc Serverless",
+		template: "dataproc-serverless.sh", takes: nothingSent, stores: []string{"gs"}, vendor: "dataproc"},
+	{Name: "spark-operator", File: "spark-operator.yaml", About: "A SparkApplication for Kubeflow's Spark Operator 2.1 or later",
+		template: "spark-operator.yaml", takes: notAPEX, stores: anyStore},
+	{Name: "livy", File: "livy.sh", About: "A batch on Apache Livy",
+		template: "livy.sh", takes: notAnImage, Master: "yarn", DeployMode: "cluster", stores: anyStore},
+	{Name: "airflow", File: "airflow_task.py", About: "Airflow's SparkSubmitOperator",
+		template: "airflow.py", takes: anyFormat, Master: "yarn", DeployMode: "cluster", stores: anyStore},
+	{Name: "databricks", File: "databricks-requirements.txt", About: "Pinned requirements for Databricks",
+		template: "databricks.txt", takes: wheels, vendor: "databricks"},
+	{Name: "databricks", File: "databricks-cluster.json", About: "The image's part of a Databricks cluster",
+		template: "databricks.json", takes: image, vendor: "databricks"},
+}
+
+func (t target) serves(format formats.Format) bool { return t.takes(format.Traits()) }
+
+// Choose validates the target option or, when it is empty, infers one from the vendor of the executors' image.
+// With an empty format, it checks only the name.
+func Choose(name, vendor string, format formats.Format) (string, error) {
+	t, err := find(name, vendor, format)
+	return t.Name, err
+}
+
+func find(name, vendor string, format formats.Format) (target, error) {
+	name = strings.ToLower(strings.TrimSpace(name))
+	serving := slices.DeleteFunc(slices.Clone(targets), func(t target) bool { return format != "" && !t.serves(format) })
+	for _, t := range serving {
+		if t.Name == name || name == "" && vendor != "" && t.vendor == vendor {
+			return t, nil
+		}
+	}
+	if name == "" && len(serving) > 0 {
+		return serving[0], nil
+	}
+	if others := formatsFor(name); others != "" {
+		return target{}, fault.Input("format %s cannot serve the target %s", format, name).WithFix("build with one of these formats: %s", others)
+	}
+	return target{}, fault.Input("there is no target %q", name).WithFix("choose one of %s", strings.Join(Names(), ", "))
+}
+
+// Names lists the targets.
+func Names() []string {
+	var names []string
+	for _, t := range targets {
+		names = append(names, t.Name)
+	}
+	return slices.Compact(names)
+}
+
+func formatsFor(name string) string {
+	return strings.Join(formats.Names(func(traits formats.Traits) bool {
+		return slices.ContainsFunc(targets, func(t target) bool { return t.Name == name && t.takes(traits) })
+	}), ", ")
+}

@@ -1,0 +1,72 @@
+package lockfile
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/sparkpack/sparkpack/internal/record/manifest"
+	"github.com/sparkpack/sparkpack/internal/source/project"
+)
+
+var (
+	hashPattern = regexp.MustCompile(`^(md5|sha\d+):[0-9a-f]{32,}$`)
+	namePattern = regexp.MustCompile(`^\w[\w.+!-]*$`)
+)
+
+// malformed names a pin that installers could misread, since pins become lines of their input.
+func (p Pins) malformed() string {
+	for _, pin := range p.Conda {
+		if _, ok := project.ParseCondaURL(pin.File); !ok || !hashPattern.MatchString(pin.Hash) || strings.ContainsAny(pin.File+pin.Channel, "\n#") {
+			return pin.File
+		}
+	}
+	for _, pin := range p.Wheels {
+		if !namePattern.MatchString(pin.Name) || !namePattern.MatchString(pin.Version) || strings.ContainsAny(pin.URL, " \n") ||
+			slices.ContainsFunc(pin.Hashes, func(hash string) bool { return !hashPattern.MatchString(hash) }) {
+			return pin.Name
+		}
+	}
+	return ""
+}
+
+// Packages describes the pins as a manifest would.
+func (p Pins) Packages() []manifest.Package {
+	sha256 := func(hashes ...string) string {
+		if len(hashes) == 1 && strings.HasPrefix(hashes[0], "sha256:") {
+			return hashes[0][len("sha256:"):]
+		}
+		return ""
+	}
+	var packages []manifest.Package
+	for _, pin := range p.Conda {
+		file, _ := project.ParseCondaURL(pin.File)
+		packages = append(packages, manifest.Package{
+			Name: file.Name, Version: file.Version, Build: file.Build, Channel: pin.Channel, Source: manifest.SourceConda, SHA256: sha256(pin.Hash), Size: pin.Size,
+		})
+	}
+	for _, pin := range p.Wheels {
+		packages = append(packages, manifest.Package{Name: pin.Name, Version: pin.Version, Source: manifest.SourcePyPI, SHA256: sha256(pin.Hashes...), Size: pin.Size})
+	}
+	for _, pin := range p.Jars {
+		packages = append(packages, manifest.Package{Name: pin.Name, Version: pin.Version, Source: manifest.SourceMaven, SHA256: sha256(pin.Hash), Size: pin.Size})
+	}
+	return packages
+}
+
+// Manifest describes the section as a build with facts and packages, but no files.
+func (b Build) Manifest() *manifest.Manifest {
+	return &manifest.Manifest{
+		Schema: manifest.Schema, Format: b.Format, Platform: b.Platform, Python: b.Python, Spark: b.Spark, Source: b.Source,
+		Image: manifest.Image{Ref: b.Image, Digest: b.Digest}, Packages: b.Packages(),
+	}
+}
+
+// Manifests describes each section.
+func (f *File) Manifests() []*manifest.Manifest {
+	var manifests []*manifest.Manifest
+	for _, build := range f.Builds {
+		manifests = append(manifests, build.Manifest())
+	}
+	return manifests
+}

@@ -1,0 +1,183 @@
+package image
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+
+	v1 "github.com/google/go-containerregistry/pkg/v1"
+	"github.com/google/go-containerregistry/pkg/v1/types"
+	"github.com/klauspost/compress/gzip"
+
+	"github.com/sparkpack/sparkpack/internal/record/progress"
+)
+
+const (
+	blobsKind          = "image-layers"
+	baseName           = "base.json"
+	extendedAnnotation = "io.github.sparkpack.extends"
+)
+
+// base is an image as Extend needs it, beside its layers in the cache.
+type base struct {
+	Config *v1.ConfigFile
+	Layers []v1.Descriptor
+}
+
+// Extend writes at dir an OCI layout of this image plus the .tar.gz layer and the variables. The
+// same inputs give the same bytes. It returns the new manifest's digest and the size of all blobs.
+func (img *Image) Extend(ctx context.Context, layer string, env []string, dir string, stage progress.Stage) (v1.Hash, int64, error) {
+	stored, lower, err := img.storeBase(ctx, stage)
+	if err != nil {
+		return v1.Hash{}, 0, err
+	}
+	out := &layoutWriter{ctx: ctx, dir: dir}
+	out.err = os.MkdirAll(out.blob(v1.Hash{}), 0o755)
+	for _, each := range lower.Layers {
+		out.link(filepath.Join(stored, each.Digest.Hex), each)
+	}
+	added, diffID, err := measureLayer(ctx, layer)
+	if err != nil {
+		return v1.Hash{}, 0, fmt.Errorf("reading the environment's layer: %w", err)
+	}
+	out.link(layer, added)
+
+	config := lower.Config
+	config.Config.Env = OverlayEnv(config.Config.Env, env...)
+	config.RootFS.DiffIDs = append(config.RootFS.DiffIDs, diffID)
+	// A history must account for every layer, or be absent.
+	if len(config.History) > 0 {
+		config.History = append(config.History, v1.History{Created: config.Created, CreatedBy: "sparkpack"})
+	}
+	manifest := out.document(types.OCIManifestSchema1, v1.Manifest{
+		SchemaVersion: 2,
+		MediaType:     types.OCIManifestSchema1,
+		Config:        out.document(types.OCIConfigJSON, config),
+		Layers:        append(lower.Layers, added),
+		Annotations:   map[string]string{extendedAnnotation: img.Digest},
+	})
+	manifest.Platform = config.Platform()
+	out.writeJSON("oci-layout", map[string]string{"imageLayoutVersion": "1.0.0"})
+	out.writeJSON("index.json", v1.IndexManifest{SchemaVersion: 2, MediaType: types.OCIImageIndex, Manifests: []v1.Descriptor{manifest}})
+	if out.err != nil {
+		return v1.Hash{}, 0, fmt.Errorf("writing the image: %w", out.err)
+	}
+	return manifest.Digest, out.size, nil
+}
+
+// storeBase keeps the image's layers in the cache, so that later builds only link to them.
+func (img *Image) storeBase(ctx context.Context, stage progress.Stage) (dir string, lower base, err error) {
+	dir, err = img.cache.Folder(ctx, blobsKind, img.Digest, func(dir string) error {
+		content, layers, err := img.content(ctx, stage)
+		if err != nil {
+			return err
+		}
+		var lower base
+		if lower.Config, err = content.ConfigFile(); err != nil {
+			return img.unreadable("the configuration", err)
+		}
+		for i, layer := range layers {
+			stage.Status("copying layer %d of %d", i+1, len(layers))
+			stored, err := img.storeLayer(ctx, layer, dir)
+			if err != nil {
+				return err
+			}
+			lower.Layers = append(lower.Layers, stored)
+		}
+		raw, err := json.Marshal(lower)
+		return errors.Join(err, os.WriteFile(filepath.Join(dir, baseName), raw, 0o644))
+	})
+	if err != nil {
+		return "", base{}, err
+	}
+	raw, err := os.ReadFile(filepath.Join(dir, baseName))
+	if err == nil {
+		err = json.Unmarshal(raw, &lower)
+	}
+	return dir, lower, err
+}
+
+func (img *Image) storeLayer(ctx context.Context, layer v1.Layer, dir string) (v1.Descriptor, error) {
+	incoming := filepath.Join(dir, "incoming")
+	stored, err := img.copyBlob(layer, func(blob io.Reader) (v1.Hash, int64, error) { return writeFile(ctx, incoming, blob) })
+	if err != nil {
+		return stored, err
+	}
+	switch stored.MediaType, err = layer.MediaType(); stored.MediaType {
+	case types.DockerLayer:
+		stored.MediaType = types.OCILayer
+	case types.DockerUncompressedLayer:
+		stored.MediaType = types.OCIUncompressedLayer
+	default:
+	}
+	return stored, errors.Join(err, os.Rename(incoming, filepath.Join(dir, stored.Digest.Hex)))
+}
+
+func measureLayer(ctx context.Context, path string) (layer v1.Descriptor, diffID v1.Hash, err error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return layer, diffID, err
+	}
+	defer file.Close()
+	layer.MediaType = types.OCILayer
+	if layer.Digest, layer.Size, err = v1.SHA256(&meter{ctx: ctx, source: file}); err != nil {
+		return layer, diffID, err
+	}
+	plain, err := gzip.NewReader(io.NewSectionReader(file, 0, layer.Size))
+	if err != nil {
+		return layer, diffID, err
+	}
+	diffID, _, err = v1.SHA256(&meter{ctx: ctx, source: plain})
+	return layer, diffID, err
+}
+
+// layoutWriter writes an OCI layout, and keeps its first error.
+type layoutWriter struct {
+	ctx  context.Context
+	dir  string
+	size int64
+	err  error
+}
+
+func (w *layoutWriter) blob(digest v1.Hash) string {
+	return filepath.Join(w.dir, "blobs", "sha256", digest.Hex)
+}
+
+// link adds a file as a blob, and copies it only across file systems.
+func (w *layoutWriter) link(path string, blob v1.Descriptor) {
+	if _, err := os.Lstat(w.blob(blob.Digest)); err == nil || w.err != nil {
+		return // an image may repeat a layer
+	}
+	w.size += blob.Size
+	if os.Link(path, w.blob(blob.Digest)) == nil {
+		return
+	}
+	var file *os.File
+	if file, w.err = os.Open(path); w.err == nil {
+		defer file.Close()
+		_, _, w.err = writeFile(w.ctx, w.blob(blob.Digest), file)
+	}
+}
+
+func (w *layoutWriter) document(mediaType types.MediaType, value any) v1.Descriptor {
+	raw, err := json.Marshal(value)
+	blob := v1.Descriptor{MediaType: mediaType, Digest: digestOf(raw), Size: int64(len(raw))}
+	w.size += blob.Size
+	w.write(w.blob(blob.Digest), raw, err)
+	return blob
+}
+
+func (w *layoutWriter) writeJSON(name string, value any) {
+	raw, err := json.Marshal(value)
+	w.write(filepath.Join(w.dir, name), raw, err)
+}
+
+func (w *layoutWriter) write(path string, raw []byte, err error) {
+	if w.err == nil {
+		w.err = errors.Join(err, os.WriteFile(path, raw, 0o644))
+	}
+}

@@ -1,0 +1,167 @@
+package project
+
+import (
+	"cmp"
+	"net/url"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+
+	pep440 "github.com/aquasecurity/go-pep440-version"
+
+	"github.com/sparkpack/sparkpack/internal/record/fault"
+	"github.com/sparkpack/sparkpack/internal/record/manifest"
+	"github.com/sparkpack/sparkpack/internal/runtime/mirrors"
+)
+
+// Requirement is one dependency. Installers judge its marker and solve its specifier.
+type Requirement struct {
+	Name      string // normalised; empty for a bare path or URL
+	Extras    []string
+	Specifier string
+	URL       string
+	Path      string // absolute
+	Marker    string
+	Hashes    []string // such as sha256:…
+	Index     string   // the named index that alone may serve it
+	Where     fault.Location
+}
+
+// Line writes the requirement for an installer, which sees local paths where locate says.
+func (r Requirement) Line(locate func(path string) string) string {
+	extras, source := "", r.URL
+	if len(r.Extras) > 0 {
+		extras = "[" + strings.Join(r.Extras, ",") + "]"
+	}
+	if r.Path != "" {
+		source = (&url.URL{Scheme: "file", Path: locate(r.Path)}).String()
+	}
+	var line string
+	switch {
+	case r.Name == "":
+		line = source + extras
+	case source != "":
+		line = r.Name + extras + " @ " + source
+	default:
+		line = r.Name + extras + r.Specifier
+	}
+	if r.Marker != "" {
+		line += " ; " + r.Marker
+	}
+	return line
+}
+
+// Allows reports whether version meets a PEP 440 specifier. What cannot be parsed is left to the installer.
+func Allows(specifier, version string) bool {
+	specifiers, err := pep440.NewSpecifiers(specifier, pep440.WithPreRelease(true))
+	parsed, versionErr := pep440.Parse(version)
+	return specifier == "" || err != nil || versionErr != nil || specifiers.Check(parsed)
+}
+
+// NormalVersion gives a version as installers write it. It is false for one that PEP 440 does not allow.
+func NormalVersion(version string) (string, bool) {
+	parsed, err := pep440.Parse(version)
+	if err != nil {
+		return "", false
+	}
+	return parsed.String(), true
+}
+
+var gitURL = regexp.MustCompile(`^git\+([a-z]+://[^/]*/[^@#]*)`)
+
+// GitRepository is the repository in a requirement's git URL.
+func GitRepository(address string) (string, bool) {
+	if parts := gitURL.FindStringSubmatch(address); parts != nil {
+		return parts[1], true
+	}
+	return "", false
+}
+
+const clause = `(?:===?|~=|!=|<=?|>=?)[\w.*+!-]+`
+
+var (
+	namedPattern     = regexp.MustCompile(`^([A-Za-z0-9](?:[\w.-]*[A-Za-z0-9])?)\s*(?:\[([\w.,\s-]*)\])?\s*(.*)$`)
+	specifierPattern = regexp.MustCompile(`^(?:` + clause + `(?:,` + clause + `)*,?)?$`)
+	locationPattern  = regexp.MustCompile(`^(?:[a-z+]+://|file:|[./]|[\w.-]+[/\\]|\S+\.(?:whl|zip|tar\.gz)(?:$|[\[; ]))`)
+	trailingExtras   = regexp.MustCompile(`\[([\w.,\s-]*)\]$`)
+	eggFragment      = regexp.MustCompile(`egg=([\w.-]+)&?`)
+	markerAfterURL   = regexp.MustCompile(`\s;|;\s`)
+)
+
+// parseRequirement reads a PEP 508 requirement, or a bare path or URL. Paths start from dir.
+func (r *reader) parseRequirement(text, dir string, where fault.Location) (Requirement, error) {
+	req := Requirement{Where: where}
+	text = strings.Join(strings.Fields(text), " ")
+	shown := r.logins.Redact(text)
+	location := ""
+	if locationPattern.MatchString(text) {
+		location = text
+	} else if parts := namedPattern.FindStringSubmatch(text); parts == nil {
+		return req, fault.Input("%q is not a requirement", shown).At(where).WithFix("write it like pandas>=2.2")
+	} else {
+		req.Name, req.Extras = manifest.Normalize(parts[1]), splitExtras(parts[2])
+		var direct bool
+		if location, direct = strings.CutPrefix(parts[3], "@"); !direct {
+			specifier, marker, _ := strings.Cut(parts[3], ";")
+			req.Specifier, req.Marker = strings.NewReplacer(" ", "", "(", "", ")", "").Replace(specifier), strings.TrimSpace(marker)
+			if !specifierPattern.MatchString(req.Specifier) {
+				return req, fault.Input("%q is not a requirement", shown).At(where).For(req.Name).
+					WithFix("write one package on a line, like %s==1.2.3 or %[1]s>=1.2", req.Name)
+			}
+			req.Specifier = strings.TrimSuffix(req.Specifier, ",")
+			return req, nil
+		}
+	}
+	if at := markerAfterURL.FindStringIndex(location); at != nil {
+		location, req.Marker = location[:at[0]], strings.TrimSpace(location[at[1]:])
+	}
+	return req, r.setLocation(&req, strings.TrimSpace(location), dir)
+}
+
+func splitExtras(list string) (extras []string) {
+	for extra := range strings.FieldsSeq(strings.ReplaceAll(list, ",", " ")) {
+		extras = append(extras, manifest.Normalize(extra))
+	}
+	return extras
+}
+
+// setLocation points a requirement at a URL or a local path.
+func (r *reader) setLocation(req *Requirement, location, dir string) error {
+	location, err := r.expand(strings.ReplaceAll(location, "${PROJECT_ROOT}", absolute(dir)), req.Where)
+	if err != nil {
+		return err
+	}
+	if parts := trailingExtras.FindStringSubmatch(location); parts != nil {
+		location, req.Extras = strings.TrimSuffix(location, parts[0]), splitExtras(parts[1])
+	}
+	if parts := eggFragment.FindStringSubmatch(location); parts != nil {
+		location = strings.TrimRight(strings.Replace(location, parts[0], "", 1), "#&")
+		req.Name = cmp.Or(req.Name, manifest.Normalize(parts[1]))
+	}
+	req.Specifier = ""
+	if strings.Contains(location, "://") && !strings.HasPrefix(location, "file:") {
+		req.URL = r.logins.Take(location)
+		return nil
+	}
+	if path, isURL := strings.CutPrefix(location, "file:"); isURL {
+		if location, err = url.PathUnescape(strings.TrimPrefix(path, "//")); err != nil {
+			return fault.Input("%w", err).At(req.Where)
+		}
+	}
+	req.Path = filepath.Clean(mirrors.Locate(strings.ReplaceAll(location, `\`, "/"), dir))
+	if _, err := os.Stat(req.Path); err != nil {
+		return fault.Input("%s does not exist", location).At(req.Where).For(req.Name).
+			WithFix("give a path from %s; if `pip freeze` wrote this line, replace it with name==version", dir)
+	}
+	return r.addLocalPackage(req.Path)
+}
+
+func (r *reader) expand(text string, where fault.Location) (string, error) {
+	expanded, unset := r.logins.Expand(text)
+	if len(unset) > 0 {
+		return "", fault.Input("the variable %s is not set", unset[0]).At(where).
+			WithFix("export it, or add it under `env:` in the workflow step")
+	}
+	return expanded, nil
+}

@@ -1,0 +1,83 @@
+package cache
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+
+	"github.com/gofrs/flock"
+
+	"github.com/sparkpack/sparkpack/internal/record/fault"
+)
+
+// maxSlots keeps every slot's name two digits long.
+const maxSlots = 100
+
+// Slot returns the empty folder parent/work/NN with the lowest free number. It is this process's
+// until Close, which removes it. What a killed process left is wiped when its number comes up again.
+func (c *Cache) Slot(ctx context.Context, parent string) (string, error) {
+	for number := range maxSlots {
+		if err := ctx.Err(); err != nil {
+			return "", err
+		}
+		name := fmt.Sprintf("work/%02d", number)
+		lock := flock.New(filepath.Join(c.Dir, "locks", fmt.Sprintf("slot-%s-%02d", hashed(c.relative(parent)), number)))
+		free, err := lock.TryLock()
+		if err != nil {
+			return "", fmt.Errorf("locking a work folder: %w", err)
+		}
+		if !free {
+			continue
+		}
+		if err := claim(parent, name); err != nil {
+			return "", errors.Join(fmt.Errorf("making a work folder: %w", err), lock.Close())
+		}
+		c.OnClose(func() error { return errors.Join(release(parent, name), lock.Close()) })
+		return filepath.Join(parent, name), nil
+	}
+	return "", fault.Outside("%d builds are using the cache in %s", maxSlots, c.Dir).
+		WithFix("Wait for one to finish, or name another folder with the cache-dir option.")
+}
+
+// relative names parent the same way in processes that see the cache at different paths.
+func (c *Cache) relative(parent string) string {
+	if name, err := filepath.Rel(c.Dir, parent); err == nil {
+		return name
+	}
+	return parent
+}
+
+// claim and release stay inside parent, where code that ran in a build may have left links.
+func claim(parent, name string) error {
+	if err := os.MkdirAll(parent, 0o755); err != nil {
+		return err
+	}
+	root, err := os.OpenRoot(parent)
+	if err != nil {
+		return err
+	}
+	defer root.Close()
+	if info, err := root.Lstat(filepath.Dir(name)); err == nil && !info.IsDir() {
+		if err := root.Remove(filepath.Dir(name)); err != nil {
+			return err
+		}
+	}
+	if err := removeIn(root, name); err != nil {
+		return err
+	}
+	return root.MkdirAll(name, 0o755)
+}
+
+func release(parent, name string) error {
+	root, err := os.OpenRoot(parent)
+	if errors.Is(err, os.ErrNotExist) {
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	defer root.Close()
+	return removeIn(root, name)
+}
