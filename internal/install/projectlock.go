@@ -8,6 +8,7 @@ import (
 	spark "github.com/sparkpack/sparkpack/internal/cluster"
 	"github.com/sparkpack/sparkpack/internal/record/lockfile"
 	"github.com/sparkpack/sparkpack/internal/record/manifest"
+	"github.com/sparkpack/sparkpack/internal/runtime/mirrors"
 	"github.com/sparkpack/sparkpack/internal/source/project"
 	"github.com/sparkpack/sparkpack/internal/source/textfile"
 )
@@ -39,7 +40,7 @@ func (e *Environment) installPylock(ctx context.Context, lock *project.Lock) err
 	for _, c := range found {
 		pins = append(pins, e.pin(c, dir))
 		if c.VCS != nil {
-			repositories = append(repositories, e.Settings.Take(c.VCS.URL))
+			repositories = append(repositories, mirrors.WithoutLogin(c.VCS.URL))
 		}
 	}
 	e.Stage.Status("installing from %s", filepath.Base(lock.File))
@@ -52,7 +53,7 @@ func (e *Environment) installPylock(ctx context.Context, lock *project.Lock) err
 	for _, req := range e.requirements() {
 		overridden := slices.ContainsFunc(e.plan.Project.Overrides, func(other project.Requirement) bool { return other.Name == req.Name })
 		pkg, ok := e.installed(req.Name)
-		if req.Name != "" && req.Marker == "" && req.Path == "" && !overridden && (!ok || !project.Allows(req.Specifier, pkg.Version)) {
+		if req.Name != "" && req.Marker == "" && req.Path == "" && !overridden && (!ok || !req.Allows(pkg.Version)) {
 			return e.staleLock(req.Name)
 		}
 	}

@@ -10,7 +10,7 @@ import (
 
 	"github.com/sparkpack/sparkpack/internal/record/lockfile"
 	"github.com/sparkpack/sparkpack/internal/record/manifest"
-	"github.com/sparkpack/sparkpack/internal/source/project"
+	"github.com/sparkpack/sparkpack/internal/runtime/mirrors"
 	"github.com/sparkpack/sparkpack/internal/source/textfile"
 )
 
@@ -96,7 +96,7 @@ func (e *Environment) pin(c candidate, dir Place) lockfile.Wheel {
 	if subdirectory != "" {
 		pin.URL += "#subdirectory=" + subdirectory
 	}
-	pin.URL = e.Settings.Contract(e.Settings.Take(pin.URL))
+	pin.URL = mirrors.WithoutLogin(pin.URL)
 	if local != "" {
 		if !path.IsAbs(local) {
 			local = path.Join(dir.Inside, local)
@@ -104,19 +104,4 @@ func (e *Environment) pin(c candidate, dir Place) lockfile.Wheel {
 		pin.Path, _ = filepath.Rel(e.stagedInside(e.sources.project), local)
 	}
 	return pin
-}
-
-// comesFrom reports whether a pin is what a requirement with only a path or a URL resolved to.
-func (e *Environment) comesFrom(pin lockfile.Wheel, req project.Requirement) bool {
-	if req.Path != "" {
-		return pin.Path != "" && filepath.Join(e.sources.project, pin.Path) == req.Path
-	}
-	place := func(address string) string {
-		if repository, ok := project.GitRepository(address); ok {
-			_, fragment, _ := strings.Cut(address, "#")
-			return repository + "#" + fragment
-		}
-		return strings.Split(address, "#")[0]
-	}
-	return req.URL != "" && place(pin.URL) == place(e.Settings.Contract(req.URL))
 }

@@ -156,8 +156,34 @@ func writeStandIn(ctx context.Context, dir Place, name, version, metadata string
 	return errors.Join(archive.WriteZip(ctx, wheel, map[string]string{stem + ".dist-info/METADATA": source.Host}), wheel.Close())
 }
 
-// compile runs uv once. Named requirements go in a pyproject.toml, where a package can be tied to an index.
-func (r *resolver) compile(ctx context.Context, limits map[string]string) ([]candidate, error) {
+// compile resolves. Where uv lands in a gap between a requirement's alternatives, each of those is tried in turn.
+func (r *resolver) compile(ctx context.Context, limits map[string]string, chosen ...project.Requirement) ([]candidate, error) {
+	found, err := r.compileOnce(ctx, limits, chosen)
+	for _, req := range r.requirements {
+		inGap := func(c candidate) bool {
+			return c.Name == req.Name && len(req.Alternatives) > 0 && !req.Allows(c.Version)
+		}
+		isSame := func(other project.Requirement) bool {
+			return other.Marker == req.Marker && other.Name == req.Name && slices.Equal(other.Alternatives, req.Alternatives)
+		}
+		if !slices.ContainsFunc(found, inGap) || slices.ContainsFunc(chosen, isSame) { // if chosen, its marker does not hold
+			continue
+		}
+		for _, alternative := range req.Alternatives {
+			req.Specifier, req.Extras = alternative, nil
+			if found, err = r.compile(ctx, limits, append(slices.Clone(chosen), req)...); !isUnsolvable(err) {
+				return found, err
+			}
+		}
+		failure, _ := errors.AsType[*Failure](err)
+		failure.Diagnosis.Fix += "; for " + req.Name + ", each of these was tried: " + strings.Join(req.Alternatives, " || ")
+		return nil, err
+	}
+	return found, err
+}
+
+// compileOnce runs uv. Named requirements go in a pyproject.toml, where a package can be tied to an index.
+func (r *resolver) compileOnce(ctx context.Context, limits map[string]string, chosen []project.Requirement) ([]candidate, error) {
 	p := r.plan.Project
 	settings, err := r.uvSettings("")
 	if err != nil {
@@ -181,7 +207,7 @@ func (r *resolver) compile(ctx context.Context, limits map[string]string) ([]can
 		}
 	}
 	settings["sources"] = tied
-	constraints, excluded := slices.Clone(p.Constraints), "py4j\n"
+	constraints, excluded := slices.Concat(p.Constraints, chosen), "py4j\n"
 	if p.Lock != nil {
 		constraints = append(constraints, p.Lock.Pins...)
 	}
@@ -192,13 +218,19 @@ func (r *resolver) compile(ctx context.Context, limits map[string]string) ([]can
 	if limits["pyspark"] == "" {
 		excluded += "pyspark\n"
 	}
+	overrides := slices.Clone(p.Overrides)
+	for _, req := range p.Indirect { // uv reads these for itself, and is not given the variables
+		if req.Written != "" && req.URL != "" {
+			overrides = append(overrides, req)
+		}
+	}
 	answer := r.dir.Join("pylock.toml")
 	if err := errors.Join(
 		r.dir.Join("pyproject.toml").writeTOML(map[string]any{
 			"project": map[string]any{"name": "your-job", "version": "0", "dependencies": named}, "tool": map[string]any{"uv": settings},
 		}),
 		r.dir.Join("more.txt").Write(r.lines(unnamed)), r.dir.Join("constraints.txt").Write(r.lines(constraints)),
-		r.dir.Join("overrides.txt").Write(r.lines(p.Overrides)), r.dir.Join("excludes.txt").Write(excluded), answer.writeTOML(r.preferences()),
+		r.dir.Join("overrides.txt").Write(r.lines(overrides)), r.dir.Join("excludes.txt").Write(excluded), answer.writeTOML(r.preferences()),
 	); err != nil {
 		return nil, err
 	}
@@ -224,9 +256,8 @@ func (r *resolver) preferences() map[string]any {
 	packages := []map[string]any{}
 	for _, pin := range r.plan.Keep.Wheels {
 		entry := map[string]any{"name": pin.Name, "version": pin.Version}
-		if repository, ok := project.GitRepository(pin.URL); ok {
-			commit, _, _ := strings.Cut(strings.TrimPrefix(pin.URL, "git+"+repository+"@"), "#")
-			vcs := map[string]string{"type": "git", "url": repository, "commit-id": commit}
+		if repository, ok := project.GitRepository(pin.URL); ok && !strings.Contains(pin.URL, "${") { // its value may be new
+			vcs := map[string]string{"type": "git", "url": repository, "commit-id": project.GitRevision(pin.URL)}
 			if pin.Revision != "" {
 				vcs["requested-revision"] = pin.Revision
 			}

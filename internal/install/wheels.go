@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"maps"
-	"path/filepath"
 	"slices"
 	"strings"
 
@@ -24,12 +23,15 @@ func (e *Environment) installWheels(ctx context.Context) error {
 	case p.Lock != nil && p.Lock.Kind != project.PoetryLock:
 		err = e.installPylock(ctx, p.Lock)
 	case e.plan.Pins != nil && p.Lock == nil:
-		e.Pins.Wheels = e.plan.Pins.Wheels
+		e.Pins.Wheels = slices.Clone(e.plan.Pins.Wheels)
 		err = errors.Join(e.installPins(ctx, e.Pins.Wheels), e.takeInventory())
 	case len(e.requirements()) > 0:
 		err = e.resolveAndInstall(ctx)
 	default:
 		err = e.takeInventory()
+	}
+	for i, pin := range e.Pins.Wheels {
+		e.Pins.Wheels[i] = e.asWritten(pin)
 	}
 	for _, pin := range e.Yanked {
 		where, _ := e.plan.Project.Asks(strings.Split(pin, "==")[0])
@@ -123,11 +125,7 @@ func (e *Environment) installPins(ctx context.Context, pins []lockfile.Wheel) er
 	byIndex := map[string]string{}
 	var repositories []string
 	for _, pin := range pins {
-		req := project.Requirement{Name: pin.Name, Specifier: "==" + pin.Version}
-		req.URL, _ = e.Settings.Expand(pin.URL)
-		if pin.Path != "" {
-			req.Path = filepath.Join(e.sources.project, pin.Path)
-		}
+		req := e.located(pin)
 		if repository, ok := project.GitRepository(req.URL); ok {
 			repositories = append(repositories, repository)
 		}
@@ -157,7 +155,7 @@ func (e *Environment) installCondaLockWheels(ctx context.Context) error {
 	var pins []lockfile.Wheel
 	for _, req := range e.plan.Project.Conda.Pip[tools.Platforms[e.Executor.Platform].Conda] {
 		if !spark.Provides(req.Name) {
-			pins = append(pins, lockfile.Wheel{Name: req.Name, URL: e.Settings.Contract(req.URL), Hashes: req.Hashes})
+			pins = append(pins, lockfile.Wheel{Name: req.Name, URL: req.URL, Hashes: req.Hashes})
 		}
 	}
 	if err := errors.Join(e.recordLockedConda(), e.installPins(ctx, pins)); err != nil {
@@ -178,7 +176,7 @@ func (e *Environment) checkPoetryLock() error {
 	lock := e.plan.Project.Lock
 	for _, req := range e.requirements() {
 		if lock != nil && req.Marker == "" && !slices.ContainsFunc(lock.Pins, func(pin project.Requirement) bool {
-			return pin.Name == req.Name && (pin.Specifier == "" || project.Allows(req.Specifier, strings.TrimPrefix(pin.Specifier, "==")))
+			return pin.Name == req.Name && (pin.Specifier == "" || req.Allows(strings.TrimPrefix(pin.Specifier, "==")))
 		}) {
 			return e.staleLock(req.Name)
 		}

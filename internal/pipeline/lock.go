@@ -2,12 +2,10 @@ package pipeline
 
 import (
 	"context"
-	"crypto/sha256"
 	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 
 	"al.essio.dev/pkg/shellescape"
 
@@ -97,7 +95,8 @@ func (j *job) obeyedPins() *lockfile.Pins {
 
 // startSection begins this build's part of the lock, and refuses a committed lock that does not cover it.
 func (j *job) startSection() error {
-	j.section.Digest, j.section.Spark, j.section.Python, j.section.Inputs = j.executor.Digest, j.cluster.Version, j.manifest.Python, j.inputsHash()
+	hashes := j.inputsHashes()
+	j.section.Digest, j.section.Spark, j.section.Python, j.section.Inputs = j.executor.Digest, j.cluster.Version, j.manifest.Python, hashes[0]
 	j.section.Tools = map[string]string{"uv": tools.UVVersion}
 	if j.manifest.Format.Traits().OwnPython {
 		j.section.Tools["micromamba"] = tools.MicromambaVersion
@@ -111,7 +110,7 @@ func (j *job) startSection() error {
 		return nil
 	case j.locked == nil:
 		problem = fmt.Sprintf("has no pins for %s on %s in format %s", j.section.Image, j.section.Platform, j.section.Format)
-	case j.locked.Inputs != j.section.Inputs:
+	case !slices.Contains(hashes, j.locked.Inputs):
 		problem = "is out of date: the dependencies or the options have changed since it was written"
 	default:
 		return nil
@@ -136,17 +135,11 @@ func (j *job) lockCommand() string {
 	return shellescape.QuoteCommand(words)
 }
 
-// inputsHash covers what decides the pins. Comments, order, logins and index addresses do not.
-func (j *job) inputsHash() string {
-	lines := []string{"spark " + j.cluster.Minor, "python " + spark.MinorOf(j.manifest.Python)}
+// inputsHashes covers what decides the pins. The first is the one to record.
+func (j *job) inputsHashes() []string {
+	facts := []string{"spark " + j.cluster.Minor, "python " + spark.MinorOf(j.manifest.Python)}
 	for _, coordinate := range j.Packages {
-		lines = append(lines, "maven "+coordinate)
+		facts = append(facts, "maven "+coordinate)
 	}
-	if !j.project.Locked() {
-		for _, line := range j.project.Summary() {
-			lines = append(lines, j.logins.Contract(line))
-		}
-	}
-	slices.Sort(lines)
-	return fmt.Sprintf("sha256:%x", sha256.Sum256([]byte(strings.Join(slices.Compact(lines), "\n"))))
+	return j.project.InputsHashes(facts...)
 }

@@ -20,6 +20,7 @@ import (
 type Login struct{ User, Password string }
 
 // Logins keeps credentials apart from addresses, so that the addresses can be stored and shown.
+// Take, TakeChannel, Add, AddSecret and Expand change it, and are for reading the project and the settings.
 // Its methods may be called from several goroutines.
 type Logins struct {
 	byHost         map[string]Login
@@ -52,10 +53,13 @@ func parseURL(text string) (*url.URL, bool) {
 // userInfo is matched by hand because people paste passwords with characters that a URL parser refuses.
 var userInfo = regexp.MustCompile(`^((?:git\+)?https?://)([^/\s]*)@`)
 
+// WithoutLogin gives an address without its user name and password.
+func WithoutLogin(address string) string { return userInfo.ReplaceAllString(address, "$1") }
+
 // Take remembers the login for an address, and gives the address back without it.
 func (l *Logins) Take(address string) string {
 	if parts := userInfo.FindStringSubmatch(address); parts != nil {
-		address = parts[1] + address[len(parts[0]):]
+		address = WithoutLogin(address)
 		user, password, _ := strings.Cut(parts[2], ":")
 		l.Add(address, Login{unescape(user), unescape(password)})
 		if password != "" {
@@ -133,29 +137,32 @@ func netrcWord(word string) string {
 
 var variable = regexp.MustCompile(`\$\{([A-Za-z_][A-Za-z0-9_]*)\}`)
 
-// Expand fills in ${NAME} as pip does, and lists the variables that are not set.
+// Fill fills in ${NAME} as pip does. A variable that is not set stays as it is.
+func Fill(text string) string {
+	return variable.ReplaceAllStringFunc(text, func(reference string) string {
+		return cmp.Or(os.Getenv(reference[2:len(reference)-1]), reference)
+	})
+}
+
+// Expand is Fill that also remembers the values that look secret, and lists the variables that are not set.
 func (l *Logins) Expand(text string) (expanded string, unset []string) {
-	expanded = variable.ReplaceAllStringFunc(text, func(reference string) string {
-		name := reference[2 : len(reference)-1]
-		value := os.Getenv(name)
+	for _, parts := range variable.FindAllStringSubmatch(text, -1) {
+		name, value := parts[1], os.Getenv(parts[1])
 		if value == "" {
 			unset = append(unset, name)
-			return reference
-		}
-		if secretName.MatchString(name) && len(value) >= shortestSecret {
+		} else if secretName.MatchString(name) && len(value) >= shortestSecret {
 			l.AddSecret(value)
 			l.mu.Lock()
-			defer l.mu.Unlock()
 			l.variables[name] = value
+			l.mu.Unlock()
 		}
-		return value
-	})
-	return expanded, unset
+	}
+	return Fill(text), unset
 }
 
 var secretName = regexp.MustCompile(`(?i)token|secret|pass|key|credential|auth|sas|sig|(^|_)pat($|_)`)
 
-// Contract undoes Expand for secrets, in an address that is about to be stored.
+// Contract undoes Expand for the values that look secret. It misses all others, so its result is not fit to store.
 func (l *Logins) Contract(address string) string {
 	l.mu.Lock()
 	defer l.mu.Unlock()

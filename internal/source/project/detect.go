@@ -41,7 +41,6 @@ func (read ReadText) toml(path string, into any) (string, error) {
 type reader struct {
 	*Project
 	Extras, Groups []string
-	logins         *mirrors.Logins
 	text           ReadText
 	own            *pyproject
 	included       map[inclusion]bool
@@ -87,7 +86,7 @@ func Read(req Request) (*Project, error) {
 		return nil, fault.Input("%s and %s both list dependencies", projects[0].File, projects[1].File).
 			WithFix("name the one to use: `sparkpack build %s`, or `path:` in the action", projects[0].File)
 	case req.MayHaveNoFile:
-		return &Project{Dir: dir}, nil
+		return &Project{Dir: dir, logins: req.Logins}, nil
 	}
 	missing := fault.Input("%s has no dependency file", absolute(dir))
 	if near := nearMisses(dir); len(near) > 0 {
@@ -198,8 +197,8 @@ func lockOf(text ReadText, file string) string {
 
 func read(req Request, dir, file string) (*Project, error) {
 	r := &reader{
-		Project: &Project{Dir: dir, File: file, setupFiles: map[string]string{}},
-		Extras:  req.Extras, Groups: req.Groups, logins: req.Logins, text: req.Text, included: map[inclusion]bool{},
+		Project: &Project{Dir: dir, File: file, logins: req.Logins, setupFiles: map[string]string{}},
+		Extras:  req.Extras, Groups: req.Groups, text: req.Text, included: map[inclusion]bool{},
 	}
 	if err := r.readFile(file); err != nil {
 		return nil, err

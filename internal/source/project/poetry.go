@@ -1,7 +1,6 @@
 package project
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -43,7 +42,7 @@ func (r *reader) readPoetry(file *pyproject) error {
 		value := poetry.Dependencies[name]
 		optional := slices.ContainsFunc(textfile.Tables(value), func(table map[string]any) bool { return table["optional"] == true })
 		if constraint, ok := value.(string); ok && manifest.Normalize(name) == "python" {
-			r.RequiresPython = Requirement{Specifier: poetrySpecifier(constraint), Where: file.keyLine(name)}
+			r.RequiresPython = Requirement{Specifier: pythonSpecifier(constraint), Where: file.keyLine(name)}
 		} else if !optional || wanted[manifest.Normalize(name)] {
 			problems = append(problems, r.addPoetryDependency(name, value, file, &declared))
 		}
@@ -54,7 +53,10 @@ func (r *reader) readPoetry(file *pyproject) error {
 		for i, req := range r.Requirements {
 			if at := slices.IndexFunc(declared, func(d Requirement) bool { return d.Name == req.Name }); at >= 0 {
 				from := declared[at]
-				r.Requirements[i].Index, r.Requirements[i].Path, r.Requirements[i].URL = from.Index, cmp.Or(from.Path, req.Path), cmp.Or(from.URL, req.URL)
+				if req.Index = from.Index; from.Path+from.URL != "" {
+					req.Path, req.URL, req.Written = from.Path, from.URL, from.Written
+				}
+				r.Requirements[i] = req
 			}
 		}
 	}
@@ -96,12 +98,11 @@ func (r *reader) addPoetryDependency(name string, value any, file *pyproject, in
 		return fault.Input("%s = %v is not a Poetry dependency", name, value).At(where).WithFix("put the version in quotes")
 	}
 	for _, variant := range variants {
-		req := Requirement{
-			Name: manifest.Normalize(name), Specifier: poetrySpecifier(text(variant, "version")), Where: where,
-			Extras: splitExtras(strings.Join(textfile.Strings(variant["extras"]), ",")),
-			Marker: bothMarkers(text(variant, "markers"), pythonMarker(text(variant, "python"))),
-		}
-		if !specifierPattern.MatchString(req.Specifier) {
+		req := poetryConstraint(text(variant, "version"))
+		req.Name, req.Where = manifest.Normalize(name), where
+		req.Extras = splitExtras(strings.Join(textfile.Strings(variant["extras"]), ","))
+		req.Marker = bothMarkers(text(variant, "markers"), pythonMarker(text(variant, "python")))
+		if isMalformed(req.Specifier) || slices.ContainsFunc(req.Alternatives, isMalformed) {
 			return fault.Input("%q is not a version constraint", text(variant, "version")).At(where).For(req.Name)
 		}
 		if platform := text(variant, "platform"); platform != "" {

@@ -1,34 +1,112 @@
 package project
 
 import (
+	"cmp"
 	"fmt"
 	"regexp"
 	"slices"
 	"strconv"
 	"strings"
+
+	pep440 "github.com/aquasecurity/go-pep440-version"
 )
 
-var poetryClause = regexp.MustCompile(`(\^|~=?|[<>=!]=?)?\s*([\w.*+!-]+)`)
+var (
+	poetryClause = regexp.MustCompile(`(\^|~=?|[<>=!]=?)?\s*([\w.*+!-]+)`)
+	leadingZeros = regexp.MustCompile(`^(0\.){0,2}`)
+	release      = regexp.MustCompile(`\d+(\.\d+)*`)
+)
 
-// poetrySpecifier translates a Poetry constraint into PEP 440. That has no "or", so alternatives become the range that spans them.
-func poetrySpecifier(constraint string) string {
-	alternatives := strings.FieldsFunc(constraint, func(r rune) bool { return r == '|' })
-	var clauses []string
-	for i, alternative := range alternatives {
-		for _, clause := range poetryClauses(alternative) {
-			switch exact, isExact := strings.CutPrefix(clause, "=="); {
-			case len(alternatives) == 1, i == 0 && clause[0] == '>', i == len(alternatives)-1 && clause[0] == '<':
-				clauses = append(clauses, clause)
-			case i == 0 && isExact:
-				clauses = append(clauses, ">="+strings.TrimSuffix(exact, ".*"))
-			case i == len(alternatives)-1 && isExact:
-				exact = strings.TrimSuffix(exact, ".*")
-				clauses = append(clauses, "<"+bump(exact, strings.Count(exact, ".")))
+// poetryConstraint translates a Poetry constraint into PEP 440. That has no "or", so the specifier is the range that
+// spans the alternatives, and the resolver chooses among them if it lands in a gap.
+func poetryConstraint(constraint string) Requirement {
+	var alternatives []string
+	for alternative := range strings.FieldsFuncSeq(constraint, func(r rune) bool { return r == '|' }) {
+		alternatives = append(alternatives, strings.Join(poetryClauses(alternative), ","))
+	}
+	if len(alternatives) < 2 {
+		return Requirement{Specifier: strings.Join(alternatives, "")}
+	}
+	sortedBy := func(side byte) []string {
+		return slices.SortedStableFunc(slices.Values(alternatives), func(a, b string) int {
+			return compareBounds(bound(b, side), bound(a, side), side)
+		})
+	}
+	newestFirst := sortedBy('>')
+	span := bound(newestFirst[len(newestFirst)-1], '>') + "," + bound(sortedBy('<')[0], '<')
+	return Requirement{Specifier: strings.Trim(span, ","), Alternatives: newestFirst}
+}
+
+// bound gives a clause that limits a specifier from below (side '>') or from above ('<'), if anything does.
+func bound(specifier string, side byte) string {
+	for _, parts := range poetryClause.FindAllStringSubmatch(specifier, -1) {
+		operator := parts[1]
+		version, isPrefix := strings.CutSuffix(parts[2], ".*")
+		switch {
+		case strings.HasPrefix(operator, string(side)):
+			return parts[0]
+		case operator != "==" && operator != "~=":
+		case side == '<' && operator == "~=":
+			return "<" + bump(version, max(0, releaseDots(version)-1))
+		case side == '<' && isPrefix:
+			return "<" + bump(version, releaseDots(version))
+		default:
+			return string(side) + "=" + strings.Split(version, "+")[0]
+		}
+	}
+	return ""
+}
+
+// compareBounds orders two bounds of one side from low to high. An empty one lies furthest out.
+func compareBounds(a, b string, side byte) int {
+	outward := 1
+	if side == '>' {
+		outward = -1
+	}
+	x, errA := pep440.Parse(strings.TrimLeft(a, "<>="))
+	y, errB := pep440.Parse(strings.TrimLeft(b, "<>="))
+	if errA != nil || errB != nil {
+		return outward * cmp.Compare(len(b), len(a))
+	}
+	return cmp.Or(x.Compare(y), outward*cmp.Compare(strings.Count(a, "="), strings.Count(b, "=")))
+}
+
+// hasGaps reports whether the specifier allows a release that no alternative does. A gap starts at or just after a bound.
+func (r Requirement) hasGaps() bool {
+	for _, alternative := range r.Alternatives {
+		for _, parts := range poetryClause.FindAllStringSubmatch(alternative+","+bound(alternative, '<'), -1) {
+			edge := release.FindString(parts[2])
+			for _, version := range []string{edge, edge + ".0.0.0.1"} {
+				if Allows(r.Specifier, version) && !r.Allows(version) {
+					return true
+				}
 			}
 		}
 	}
-	return strings.Join(clauses, ",")
+	return false
 }
+
+// pythonSpecifier closes the gaps between alternatives by naming each Python in them that Spark could run on.
+func pythonSpecifier(constraint string) string {
+	const oldestMinor, minors, patches = 7, 20, 40
+	req := poetryConstraint(constraint)
+	clauses := []string{req.Specifier}
+	for minor := oldestMinor; minor < minors; minor++ {
+		var excluded []string
+		for patch := range patches {
+			if version := fmt.Sprintf("3.%d.%d", minor, patch); Allows(req.Specifier, version) && !req.Allows(version) {
+				excluded = append(excluded, "!="+version)
+			}
+		}
+		if len(excluded) == patches {
+			excluded = []string{fmt.Sprintf("!=3.%d.*", minor)}
+		}
+		clauses = append(clauses, excluded...)
+	}
+	return strings.Trim(strings.Join(clauses, ","), ",")
+}
+
+func isMalformed(specifier string) bool { return !specifierPattern.MatchString(specifier) }
 
 func poetryClauses(constraint string) (clauses []string) {
 	for _, parts := range poetryClause.FindAllStringSubmatch(constraint, -1) {
@@ -36,14 +114,10 @@ func poetryClauses(constraint string) (clauses []string) {
 		switch {
 		case version == "*":
 		case operator == "^":
-			numbers := strings.Split(version, ".")
-			first := slices.IndexFunc(numbers, func(n string) bool { return n != "0" })
-			if first < 0 {
-				first = len(numbers) - 1
-			}
-			clauses = append(clauses, ">="+version, "<"+bump(version, first))
+			zeros := strings.Count(leadingZeros.FindString(release.FindString(version)), ".")
+			clauses = append(clauses, ">="+version, "<"+bump(version, zeros))
 		case operator == "~":
-			clauses = append(clauses, ">="+version, "<"+bump(version, min(1, strings.Count(version, "."))))
+			clauses = append(clauses, ">="+version, "<"+bump(version, min(1, releaseDots(version))))
 		case operator == "" || operator == "=":
 			clauses = append(clauses, "=="+version)
 		default:
@@ -53,17 +127,26 @@ func poetryClauses(constraint string) (clauses []string) {
 	return clauses
 }
 
+func releaseDots(version string) int { return strings.Count(release.FindString(version), ".") }
+
 // bump raises the number at position by one, and drops what follows it.
 func bump(version string, position int) string {
-	numbers := strings.Split(version, ".")[:position+1]
-	n, _ := strconv.Atoi(regexp.MustCompile(`^\d*`).FindString(numbers[position]))
+	numbers := strings.Split(release.FindString(version), ".")[:position+1]
+	n, _ := strconv.Atoi(numbers[position])
 	numbers[position] = strconv.Itoa(n + 1)
 	return strings.Join(numbers, ".")
 }
 
 func pythonMarker(constraint string) string {
+	req := poetryConstraint(constraint)
 	var tests []string
-	for _, parts := range poetryClause.FindAllStringSubmatch(poetrySpecifier(constraint), -1) {
+	if req.hasGaps() {
+		for _, alternative := range req.Alternatives {
+			tests = append(tests, pythonMarker(alternative))
+		}
+		return strings.Join(tests, " or ")
+	}
+	for _, parts := range poetryClause.FindAllStringSubmatch(req.Specifier, -1) {
 		variable := "python_version"
 		if strings.Count(parts[2], ".") > 1 {
 			variable = "python_full_version"

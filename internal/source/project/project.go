@@ -4,7 +4,6 @@ package project
 import (
 	"path/filepath"
 	"slices"
-	"strings"
 
 	spark "github.com/sparkpack/sparkpack/internal/cluster"
 	"github.com/sparkpack/sparkpack/internal/record/fault"
@@ -36,6 +35,7 @@ type Project struct {
 	// Indirect are the requirements of local packages, which the installer finds for itself.
 	Indirect []Requirement
 
+	logins     *mirrors.Logins
 	files      []string          // that were read, as absolute paths
 	setupFiles map[string]string // the text of each setup.py and setup.cfg
 }
@@ -98,14 +98,24 @@ func (p *Project) Asks(name string) (fault.Location, bool) {
 	return fault.Location{}, false
 }
 
-// GitURLs lists the repositories that the project is known to install from.
-func (p *Project) GitURLs() []string {
+// Mentioned lists every requirement that can say where a package comes from.
+func (p *Project) Mentioned() []Requirement {
 	all := slices.Concat(p.Requirements, p.Constraints, p.Overrides, p.Indirect)
 	if p.Lock != nil {
 		all = append(all, p.Lock.Pins...)
 	}
+	if p.Conda != nil {
+		for _, platform := range keys(p.Conda.Pip) {
+			all = append(all, p.Conda.Pip[platform]...)
+		}
+	}
+	return all
+}
+
+// GitURLs lists the repositories that the project is known to install from.
+func (p *Project) GitURLs() []string {
 	var urls []string
-	for _, r := range all {
+	for _, r := range p.Mentioned() {
 		if repository, ok := GitRepository(r.URL); ok && !slices.Contains(urls, repository) {
 			urls = append(urls, repository)
 		}
@@ -124,32 +134,4 @@ func addPath(paths *[]string, path string) bool {
 	}
 	*paths = append(*paths, path)
 	return true
-}
-
-// Summary is what the project asks for, a line each, in words that do not depend on its folder or on how its files are laid out.
-func (p *Project) Summary() []string {
-	relative := func(path string) string {
-		rel, _ := filepath.Rel(absolute(p.Dir), path)
-		return "/" + rel
-	}
-	lines := append([]string{"python " + p.RequiresPython.Specifier}, p.BuildFlags...)
-	for kind, list := range map[string][]Requirement{"require": p.Requirements, "constrain": p.Constraints, "override": p.Overrides, "indirect": p.Indirect} {
-		for _, r := range list {
-			lines = append(lines, strings.Join(slices.Concat([]string{kind, r.Line(relative), r.Index}, slices.Sorted(slices.Values(r.Hashes))), " "))
-		}
-	}
-	for file, source := range p.setupFiles { // what a setup.py requires cannot be read without running it
-		lines = append(lines, relative(file)+" "+source)
-	}
-	if p.Conda != nil {
-		var names []string
-		for _, channel := range p.Conda.Channels {
-			names = append(names, filepath.Base(channel))
-		}
-		lines = append(lines, "channels "+strings.Join(names, " "))
-		for _, spec := range p.Conda.Specs {
-			lines = append(lines, "conda "+spec.Specifier)
-		}
-	}
-	return lines
 }

@@ -35,7 +35,7 @@ func summary(t *testing.T, files map[string]string) string {
 	if err != nil {
 		t.Fatal(err)
 	}
-	lines := p.Summary()
+	lines := p.summary(true)
 	for i, line := range lines {
 		lines[i] = strings.TrimSpace(line)
 	}
@@ -160,7 +160,7 @@ func TestPoetryConstraints(t *testing.T) {
 		"^1.2.3": ">=1.2.3,<2", "^0.2.3": ">=0.2.3,<0.3", "^0.0.3": ">=0.0.3,<0.0.4", "^0": ">=0,<1", "~1.2.3": ">=1.2.3,<1.3", "~1": ">=1,<2",
 		"*": "", "1.2.*": "==1.2.*", "1.2.3": "==1.2.3", ">= 1.2, < 2": ">=1.2,<2", ">=1 <2": ">=1,<2", "~=1.4": "~=1.4", "^1.0 || ^2.1": ">=1.0,<3",
 	} {
-		if got := poetrySpecifier(poetry); got != want {
+		if got := poetryConstraint(poetry).Specifier; got != want {
 			t.Errorf("%s gave %s, expected %s", poetry, got, want)
 		}
 	}

@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 
 	pep440 "github.com/aquasecurity/go-pep440-version"
@@ -20,12 +21,16 @@ type Requirement struct {
 	Name      string // normalised; empty for a bare path or URL
 	Extras    []string
 	Specifier string
-	URL       string
-	Path      string // absolute
-	Marker    string
-	Hashes    []string // such as sha256:…
-	Index     string   // the named index that alone may serve it
-	Where     fault.Location
+	// Alternatives are the specifiers on each side of Poetry's ||, newest first. Specifier then only spans them.
+	Alternatives []string
+	URL          string
+	Path         string // absolute
+	// Written is the URL or path with each ${NAME} still in it, if it has any. It is the form that may be stored.
+	Written string
+	Marker  string
+	Hashes  []string // such as sha256:…
+	Index   string   // the named index that alone may serve it
+	Where   fault.Location
 }
 
 // Line writes the requirement for an installer, which sees local paths where locate says.
@@ -52,6 +57,14 @@ func (r Requirement) Line(locate func(path string) string) string {
 	return line
 }
 
+// Allows reports whether version meets the requirement.
+func (r Requirement) Allows(version string) bool {
+	if len(r.Alternatives) == 0 {
+		return Allows(r.Specifier, version)
+	}
+	return slices.ContainsFunc(r.Alternatives, func(specifier string) bool { return Allows(specifier, version) })
+}
+
 // Allows reports whether version meets a PEP 440 specifier. What cannot be parsed is left to the installer.
 func Allows(specifier, version string) bool {
 	specifiers, err := pep440.NewSpecifiers(specifier, pep440.WithPreRelease(true))
@@ -68,7 +81,7 @@ func NormalVersion(version string) (string, bool) {
 	return parsed.String(), true
 }
 
-var gitURL = regexp.MustCompile(`^git\+([a-z]+://[^/]*/[^@#]*)`)
+var gitURL = regexp.MustCompile(`^git\+([a-z]+://[^/]*/[^@#]*)@?([^#]*)`)
 
 // GitRepository is the repository in a requirement's git URL.
 func GitRepository(address string) (string, bool) {
@@ -78,12 +91,17 @@ func GitRepository(address string) (string, bool) {
 	return "", false
 }
 
+// GitRevision is the branch, tag or commit in a requirement's git URL, if there is one.
+func GitRevision(address string) string {
+	return gitURL.ReplaceAllString(gitURL.FindString(address), "$2")
+}
+
 const clause = `(?:===?|~=|!=|<=?|>=?)[\w.*+!-]+`
 
 var (
 	namedPattern     = regexp.MustCompile(`^([A-Za-z0-9](?:[\w.-]*[A-Za-z0-9])?)\s*(?:\[([\w.,\s-]*)\])?\s*(.*)$`)
 	specifierPattern = regexp.MustCompile(`^(?:` + clause + `(?:,` + clause + `)*,?)?$`)
-	locationPattern  = regexp.MustCompile(`^(?:[a-z+]+://|file:|[./]|[\w.-]+[/\\]|\S+\.(?:whl|zip|tar\.gz)(?:$|[\[; ]))`)
+	locationPattern  = regexp.MustCompile(`^(?:[a-z+]+://|file:|[./]|(?:git\+)?\$\{|[\w.-]+[/\\]|\S+\.(?:whl|zip|tar\.gz)(?:$|[\[; ]))`)
 	trailingExtras   = regexp.MustCompile(`\[([\w.,\s-]*)\]$`)
 	eggFragment      = regexp.MustCompile(`egg=([\w.-]+)&?`)
 	markerAfterURL   = regexp.MustCompile(`\s;|;\s`)
@@ -127,11 +145,12 @@ func splitExtras(list string) (extras []string) {
 }
 
 // setLocation points a requirement at a URL or a local path.
-func (r *reader) setLocation(req *Requirement, location, dir string) error {
-	location, err := r.expand(strings.ReplaceAll(location, "${PROJECT_ROOT}", absolute(dir)), req.Where)
+func (r *reader) setLocation(req *Requirement, written, dir string) error {
+	location, err := r.expand(strings.ReplaceAll(written, "${PROJECT_ROOT}", absolute(dir)), req.Where)
 	if err != nil {
 		return err
 	}
+	req.Written = storedForm(written)
 	if parts := trailingExtras.FindStringSubmatch(location); parts != nil {
 		location, req.Extras = strings.TrimSuffix(location, parts[0]), splitExtras(parts[1])
 	}
@@ -139,7 +158,7 @@ func (r *reader) setLocation(req *Requirement, location, dir string) error {
 		location = strings.TrimRight(strings.Replace(location, parts[0], "", 1), "#&")
 		req.Name = cmp.Or(req.Name, manifest.Normalize(parts[1]))
 	}
-	req.Specifier = ""
+	req.Specifier, req.Alternatives = "", nil
 	if strings.Contains(location, "://") && !strings.HasPrefix(location, "file:") {
 		req.URL = r.logins.Take(location)
 		return nil
@@ -154,7 +173,30 @@ func (r *reader) setLocation(req *Requirement, location, dir string) error {
 		return fault.Input("%s does not exist", location).At(req.Where).For(req.Name).
 			WithFix("give a path from %s; if `pip freeze` wrote this line, replace it with name==version", dir)
 	}
-	return r.addLocalPackage(req.Path)
+	known := len(r.Indirect)
+	err = r.addLocalPackage(req.Path)
+	for i := known; i < len(r.Indirect) && req.Written != ""; i++ { // paths that start from this one hold the variable too
+		if needed := &r.Indirect[i]; needed.Path != "" && needed.Written == "" {
+			rel, _ := filepath.Rel(req.Path, needed.Path)
+			needed.Written = req.Written + "/" + rel
+		}
+	}
+	return err
+}
+
+// storedForm is a location as written but without its login, or nothing if no variable is left in it.
+func storedForm(written string) string {
+	scheme, rest, found := strings.Cut(written, "://")
+	plain := mirrors.WithoutLogin(mirrors.Fill(written))
+	for found { // only the values tell a login's @ from a revision's, as in git+https://${REPOSITORY}@v1
+		if _, rest, found = strings.Cut(rest, "@"); found && mirrors.Fill(scheme+"://"+rest) == plain {
+			written = scheme + "://" + rest
+		}
+	}
+	if !strings.Contains(strings.ReplaceAll(written, "${PROJECT_ROOT}", ""), "${") {
+		return ""
+	}
+	return strings.ReplaceAll(written, " ", "%20")
 }
 
 func (r *reader) expand(text string, where fault.Location) (string, error) {

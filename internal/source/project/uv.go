@@ -10,6 +10,7 @@ import (
 
 	"github.com/sparkpack/sparkpack/internal/record/fault"
 	"github.com/sparkpack/sparkpack/internal/record/manifest"
+	"github.com/sparkpack/sparkpack/internal/runtime/mirrors"
 	"github.com/sparkpack/sparkpack/internal/source/textfile"
 )
 
@@ -103,7 +104,7 @@ func (r *reader) addWithSources(req Requirement, file *pyproject, into *[]Requir
 func sourceLocation(source map[string]any) string {
 	location := cmp.Or(text(source, "path"), text(source, "url"))
 	if repository := text(source, "git"); repository != "" {
-		if !strings.Contains(repository, "://") { // git@host:team/repo.git
+		if !strings.Contains(mirrors.Fill(repository), "://") { // git@host:team/repo.git
 			repository = "ssh://" + strings.Replace(repository, ":", "/", 1)
 		}
 		location = "git+" + strings.TrimPrefix(repository, "git+")
@@ -139,8 +140,8 @@ func (r *reader) readPyLock(path string) error {
 	var lock struct {
 		RequiresPython string `toml:"requires-python"`
 		Packages       []struct {
-			Name, Marker       string
-			Directory, Archive struct{ Path string }
+			Name, Marker            string
+			Directory, Archive, VCS struct{ Path, URL string }
 		}
 	}
 	file := &pyproject{path: path}
@@ -155,6 +156,7 @@ func (r *reader) readPyLock(path string) error {
 	}
 	allDirect := len(r.Requirements) == 0
 	for _, pkg := range lock.Packages {
+		r.logins.Take(cmp.Or(pkg.VCS.URL, pkg.Archive.URL))
 		if allDirect {
 			r.Requirements = append(r.Requirements, Requirement{Name: manifest.Normalize(pkg.Name), Marker: pkg.Marker, Where: file.lineOf(pkg.Name)})
 		}
