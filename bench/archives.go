@@ -1,13 +1,11 @@
 package main
 
 import (
-	"errors"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 
-	"github.com/sparkpack/sparkpack/internal/bundle/relocate"
 	"github.com/sparkpack/sparkpack/internal/record/manifest"
 	"github.com/sparkpack/sparkpack/internal/store/cache"
 )
@@ -22,7 +20,6 @@ var (
 const (
 	pexStartTarget = 2
 	memoryTarget   = 300e6
-	hookTarget     = 0.005
 )
 
 func (s *subject) slims() []string {
@@ -69,35 +66,27 @@ func (s *subject) shipped(p program, out string) (file string, size float64, err
 	return file, float64(info.Size()), nil
 }
 
-func (s *subject) timedOnce(p program, out string) (cost, error) {
-	c, err := s.timed(p.again, out, packCache)
+func (s *subject) timedPack(p program, out string) (cost, error) {
+	c, err := s.timed(p, out, packCache)
 	s.made[out] = err == nil
 	return c, err
 }
 
 func (s *subject) measurePack() error {
 	for _, k := range s.kinds {
-		ours, err := s.timedOnce(s.ourPack(k, "safe"))
+		ours, err := s.timedPack(s.ourPack(k, "safe"))
 		if err != nil {
 			return err
 		}
-		again := ours
-		if p, out := s.ourPack(k, "safe"); !s.large { // whose blocks are not kept
-			if again, err = s.timed(p.again, out); err != nil {
-				return err
-			}
-		}
 		r := row{Measure: "`pack`, " + k.name, Unit: seconds, Ours: ours.seconds, Target: packTargets[k.name]}
 		for _, settings := range k.settings {
-			theirs, err := s.timedOnce(s.peerPack(k, settings))
+			theirs, err := s.timedPack(s.peerPack(k, settings))
 			if err != nil {
 				return err
 			}
 			r.Peers = append(r.Peers, peer{peerName(k.packer, settings), theirs.seconds})
 		}
-		if s.add(r); !s.large {
-			s.add(row{Measure: "`pack` again, " + k.name, Unit: seconds, Ours: again.seconds, Peers: r.Peers[len(r.Peers)-1:]})
-		}
+		s.add(r)
 		s.add(row{Measure: "Peak memory of `pack`, " + k.name, Unit: megabytes, Ours: float64(ours.memory), Limit: memoryTarget})
 	}
 	return nil
@@ -137,7 +126,7 @@ func (s *subject) coldStart(p program, out string) (float64, error) {
 	if err != nil {
 		return 0, err
 	}
-	c, err := s.timed(command("bash", peerScript("start.sh"), archive, s.path("node"), s.importLine()).again, "node")
+	c, err := s.timed(command("bash", peerScript("start.sh"), archive, s.path("node"), s.importLine()), "node")
 	return c.seconds, err
 }
 
@@ -167,11 +156,6 @@ func (s *subject) measureStart() error {
 				s.add(r)
 			}
 		}
-		if k.name == "conda" {
-			if err := s.measureHook(); err != nil {
-				return err
-			}
-		}
 	}
 	return nil
 }
@@ -186,30 +170,11 @@ func (s *subject) pexStarts(k kind) (starts []peer, err error) {
 		if _, err := s.run(command(append(build, settings...)...).with("PEX_ROOT=" + s.path("pex-build"))); err != nil {
 			return nil, err
 		}
-		c, err := s.timed(command(python, s.path("peer.pex"), "-c", s.importLine()).with("PEX_ROOT="+s.path("node")).again, "node")
+		c, err := s.timed(command(python, s.path("peer.pex"), "-c", s.importLine()).with("PEX_ROOT="+s.path("node")), "node")
 		if err != nil {
 			return nil, err
 		}
 		starts = append(starts, peer{peerName("pex", settings), c.seconds})
 	}
 	return starts, nil
-}
-
-// measureHook starts the Python in "node" many times, with and without the start-up hook.
-func (s *subject) measureHook() error {
-	starter := filepath.Join(s.path("node"), relocate.SitePackages(s.path("node"))[0], relocate.HookStarter)
-	costs := map[bool][]float64{}
-	for i := range 60 {
-		hooked, from, to := i%2 == 0, starter, starter+".off"
-		c, err := s.run(command(s.path("node/bin/python"), "-B", "-c", "pass"))
-		if !hooked {
-			from, to = to, from
-		}
-		if err := errors.Join(err, os.Rename(from, to)); err != nil {
-			return err
-		}
-		costs[hooked] = append(costs[hooked], c.seconds)
-	}
-	s.add(row{Measure: "The start-up hook", Unit: seconds, Ours: median(costs[true]) - median(costs[false]), Limit: hookTarget})
-	return nil
 }

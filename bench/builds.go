@@ -1,23 +1,27 @@
 package main
 
 import (
-	"encoding/json"
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
-	"github.com/sparkpack/sparkpack/internal/source/sweep"
+	"github.com/sparkpack/sparkpack/internal/record/manifest"
 	"github.com/sparkpack/sparkpack/internal/store/cache"
 	"github.com/sparkpack/sparkpack/internal/testenv"
 )
 
 const (
 	buildTarget  = 2
-	repeatTarget = 0.05 // of the first build
+	repeatTarget = 0.05 // of a build after a change to the job
 )
+
+// wholeBuild is what the cache must lack for a command to install, pack and test again.
+var wholeBuild = []string{"environments", "verdicts"}
 
 func peerScript(name string) string { return filepath.Join(testenv.Root(), "bench/peer", name) }
 
@@ -26,77 +30,74 @@ func (s *subject) peerBuild(k kind, file string) ([]peer, error) {
 	script := command(slices.Concat([]string{"bash", peerScript("build.sh"), k.name, file, s.path("by-peers")}, s.imports)...).with(
 		"PACK="+k.packer, "UV="+s.pipTools+"/bin/uv", "PYTHON="+s.condaTools+"/bin/python", "SPARK_HOME="+s.sparkHome, "SPARK_LOCAL_IP=127.0.0.1")
 	defer func() { _ = cache.RemoveAll(s.path("by-peers")) }()
-	c, err := s.timed(script.again, "by-peers")
-	return []peer{{map[string]string{"conda": "micromamba, ", "venv": "uv, "}[k.name] + peerName(k.packer, k.best()) + ", spark-submit", c.seconds}}, err
+	c, err := s.timed(script, "by-peers")
+	return []peer{{k.installer + ", " + peerName(k.packer, k.best()) + ", spark-submit", c.seconds}}, err
 }
 
-// unlocked copies a dependency file away from its lock.
-func (s *subject) unlocked(k kind) (string, error) {
-	file := filepath.Join(s.path("unlocked-"+k.name), filepath.Base(k.file))
-	_ = os.RemoveAll(filepath.Dir(file)) // if it stays, Mkdir says so
-	return file, errors.Join(os.Mkdir(filepath.Dir(file), 0o755), sweep.CopyFile(k.file, file))
-}
-
-// withNoHeadStart times a build in an image that the cache has not yet recorded.
-func (s *subject) withNoHeadStart(k kind) (cost, error) {
-	starts, aside := filepath.Join(testenv.Cache(s.parts), "head-starts"), s.path("head-starts")
-	if err := os.Rename(starts, aside); err != nil {
-		return cost{}, err
-	}
-	c, err := s.timed(func() program {
-		_ = os.RemoveAll(starts) // the rename below fails if it stays
-		return s.build(k.file, k.name, "built")
-	}, "built")
-	return c, errors.Join(err, os.RemoveAll(starts), os.Rename(aside, starts))
+// unlocked writes a dependency file that has no lock beside it.
+func (s *subject) unlocked(k kind) (file, lock string) {
+	dir := testenv.Files(s.parts, map[string]string{filepath.Base(k.file): k.list})
+	return filepath.Join(dir, filepath.Base(k.file)), filepath.Join(dir, manifest.LockName)
 }
 
 func (s *subject) measureBuild() error {
-	k := s.kinds[0]
-	var last program
-	next := func() program { last = s.build(k.file, k.name, "built"); return last }
-	if !s.large { // which has the head start of tiny
-		if _, err := s.run(next()); err != nil {
+	k, job := s.kinds[0], filepath.Join(s.parts.TempDir(), "job.py")
+	unchanged := s.build(k.file, k.name, "built", "--app", job)
+	changed := unchanged
+	changed.before = func() error {
+		return os.WriteFile(job, fmt.Appendf(nil, "%s\n\nREVISION = %d\n", s.importLine(), time.Now().UnixNano()), 0o644)
+	}
+	for range 2 { // the second build in an image records Spark's start-up
+		if _, err := s.run(changed); err != nil {
 			return err
 		}
 	}
-	first, err := s.timed(next, "built")
-	if err != nil {
-		return err
-	}
 	s.made["built"] = true
-	repeat, err := s.timed(last.again, "built")
-	if err != nil {
-		return err
-	}
 	theirs, err := s.peerBuild(k, k.pins)
 	if err != nil {
 		return err
 	}
-	s.add(row{Measure: "Verified `build` from a lock, " + k.name, Unit: seconds, Ours: first.seconds, Peers: theirs, Target: buildTarget})
-	if s.thorough() {
-		bare, err := s.withNoHeadStart(k)
+	var costs []cost
+	for _, c := range []struct {
+		measure string
+		without []string
+		target  float64
+	}{
+		{"`build` after a change to the job alone, " + k.name, nil, buildTarget},
+		{"The same, without `spark-startup`", []string{"spark-startup"}, 0},
+		{"`build` that packs the environment again, " + k.name, []string{"environments"}, buildTarget},
+		{"The same, without `stores/bytecode`", []string{"environments", "stores/bytecode"}, 0},
+	} {
+		if c.target == 0 && !s.thorough() {
+			continue
+		}
+		ours, err := s.timedWithout(c.without, changed, "built")
 		if err != nil {
 			return err
 		}
-		s.add(row{Measure: "The same, with no head start", Unit: seconds, Ours: bare.seconds, Peers: theirs})
+		costs = append(costs, ours)
+		s.add(row{Measure: c.measure, Unit: seconds, Ours: ours.seconds, Peers: theirs, Target: c.target})
 	}
-	s.add(row{Measure: "Repeat `build`", Unit: seconds, Ours: repeat.seconds, Limit: first.seconds * repeatTarget})
-	s.add(row{Measure: "Peak memory of `build`", Unit: megabytes, Ours: float64(first.memory), Limit: memoryTarget})
-	if !s.everyRow() {
-		return nil
-	}
-	file, err := s.unlocked(k)
+	repeat, err := s.timed(unchanged, "built")
 	if err != nil {
 		return err
 	}
-	solved, err := s.timed(func() program { return s.build(file, k.name, "solved") }, "solved", "unlocked-"+k.name+"/sparkpack.lock")
+	limit := costs[0].seconds * repeatTarget
+	s.add(row{Measure: "`build` with nothing changed", Unit: seconds, Ours: repeat.seconds, Peers: theirs, Limit: limit})
+	peak := slices.MaxFunc(costs, func(a, b cost) int { return cmp.Compare(a.memory, b.memory) })
+	s.add(row{Measure: "Peak memory of `build`", Unit: megabytes, Ours: float64(peak.memory), Limit: memoryTarget})
+	if !s.everyRow() {
+		return nil
+	}
+	file, lock := s.unlocked(k)
+	solved, err := s.timedWithout(wholeBuild, s.build(file, k.name, "solved"), "solved", lock)
 	if err != nil {
 		return err
 	}
 	if theirs, err = s.peerBuild(k, file); err != nil {
 		return err
 	}
-	s.add(row{Measure: "Verified `build` without a lock, " + k.name, Unit: seconds, Ours: solved.seconds, Peers: theirs})
+	s.add(row{Measure: "`build` without a lock, " + k.name, Unit: seconds, Ours: solved.seconds, Peers: theirs})
 	return nil
 }
 
@@ -105,65 +106,35 @@ func (s *subject) measureCommands() error {
 		return nil
 	}
 	k, wheels := s.kinds[0], s.kinds[len(s.kinds)-1]
-	_, _, err := s.shipped(s.build(k.file, k.name, "built"), "built")
-	_, _, packErr := s.shipped(s.ourPack(wheels, "safe"))
-	file, fileErr := s.unlocked(wheels)
-	code, codeErr := s.ownCode()
-	if err := errors.Join(err, packErr, fileErr, codeErr); err != nil {
+	if _, _, err := s.shipped(s.build(k.file, k.name, "built"), "built"); err != nil {
 		return err
 	}
-	built := s.path("built")
-	fresh := func(path, format string, more ...string) func() program {
-		return func() program { return s.build(path, format, "result", more...) }
-	}
+	file, lock := s.unlocked(wheels)
+	code := s.ownCode()
 	var failures []error
 	for _, c := range []struct {
 		measure string
-		next    func() program
+		program program
 	}{
-		{"`verify`", s.inImage("verify", built).again},
-		{"`lock`, of wheels", s.inImage("lock", file, "--format", "venv").again},
-		{"`diff`", s.sparkpack("diff", built, s.path("venv-safe")).again},
-		{"`publish` to a folder", s.sparkpack("publish", built, "--to", "file://"+s.path("result")).again},
-		{"`build`, format `pex`, without a lock", fresh(file, "pex")},
-		{"`build`, format `image`, without a lock", fresh(file, "image")},
-		{fmt.Sprintf("`build`, format `py-files`, %d modules", s.ownModules), fresh(code, "py-files", "--py-files", filepath.Join(code, "own"))},
+		{"`verify`", s.inImage("verify", s.path("built"))},
+		{"`lock`, of wheels", s.inImage("lock", file, "--format", "venv")},
+		{"`build`, format `pex`, without a lock", s.build(file, "pex", "result")},
+		{"`build`, format `image`, without a lock", s.build(file, "image", "result")},
+		{fmt.Sprintf("`build`, format `py-files`, %d modules", s.ownModules), s.build(code, "py-files", "result", "--py-files", code+"/own")},
 	} {
-		cost, err := s.timed(c.next, "result", "unlocked-"+wheels.name+"/sparkpack.lock")
+		cost, err := s.timedWithout(wholeBuild, c.program, "result", lock)
 		if failures = append(failures, err); err == nil {
 			s.add(row{Measure: c.measure, Unit: seconds, Ours: cost.seconds})
 		}
 	}
-	return errors.Join(append(failures, s.measureAction(k))...)
+	return errors.Join(failures...)
 }
 
-func (s *subject) ownCode() (string, error) {
-	project := s.path("code")
-	err := os.MkdirAll(filepath.Join(project, "own"), 0o755)
+func (s *subject) ownCode() (project string) {
+	files := map[string]string{"own/__init__.py": ""}
 	for i := range s.ownModules {
-		text := strings.Repeat(fmt.Sprintf("def step_%d(rows):\n    return [row + %[1]d for row in rows]\n\n\n", i), 50)
-		err = errors.Join(err, os.WriteFile(filepath.Join(project, "own", fmt.Sprintf("module_%d.py", i)), []byte(text), 0o644))
+		step := fmt.Sprintf("def step_%d(rows):\n    return [row + %[1]d for row in rows]\n\n\n", i)
+		files[fmt.Sprintf("own/module_%d.py", i)] = strings.Repeat(step, 50)
 	}
-	return project, errors.Join(err, os.WriteFile(filepath.Join(project, "own/__init__.py"), nil, 0o644))
-}
-
-// measureAction times the action's two steps on a build that is reused, which leaves little but their own work.
-func (s *subject) measureAction(k kind) error {
-	inputs, err := json.Marshal(map[string]string{
-		"path": k.file, "image": s.image, "out": s.path("by-action"), "cache-dir": testenv.Cache(s.parts), "cache-size": "200GB",
-	})
-	if err != nil {
-		return err
-	}
-	steps := command("bash", "-c", `"$0" plan && "$0" run`, testenv.Binary(s.parts, "./cmd/action")).with(
-		"SPARKPACK_INPUTS="+string(inputs), "GITHUB_ACTIONS=true", "GITHUB_WORKSPACE="+s.dir, "RUNNER_TEMP="+s.dir,
-		"GITHUB_OUTPUT="+s.path("outputs"), "GITHUB_STEP_SUMMARY="+s.path("summary"))
-	if _, err := s.run(steps); err != nil {
-		return err
-	}
-	c, err := s.timed(steps.again, "by-action")
-	if err == nil {
-		s.add(row{Measure: "The action's binary, with a repeat `build`", Unit: seconds, Ours: c.seconds})
-	}
-	return err
+	return testenv.Files(s.parts, files)
 }

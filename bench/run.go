@@ -2,10 +2,12 @@ package main
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"math"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"slices"
 	"strings"
 	"syscall"
@@ -22,11 +24,16 @@ const (
 )
 
 // program is a command line with added variables.
-type program struct{ args, env []string }
+type program struct {
+	args, env []string
+	before    func() error // if set, prepares each run and is not timed
+}
 
 func command(args ...string) program { return program{args: args} }
 
-func (p program) with(env ...string) program { return program{p.args, slices.Concat(p.env, env)} }
+func (p program) with(env ...string) program {
+	return program{p.args, slices.Concat(p.env, env), p.before}
+}
 
 func (s *subject) sparkpack(args ...string) program {
 	return command(append([]string{s.cli}, args...)...).with("XDG_CACHE_HOME=" + testenv.Dir())
@@ -36,10 +43,8 @@ func (s *subject) inImage(args ...string) program {
 	return s.sparkpack(append(args, "--image", s.image, "--cache-size", "200GB")...)
 }
 
-// build is a whole build: its time limit is new, so sparkpack cannot reuse an earlier result.
 func (s *subject) build(file, format, out string, more ...string) program {
-	limit := time.Hour + time.Duration(time.Now().UnixMilli()%1e6)*time.Millisecond
-	return s.inImage(slices.Concat([]string{"build", file, "--format", format, "--out", s.path(out), "--timeout", limit.String()}, more)...)
+	return s.inImage(append([]string{"build", file, "--format", format, "--out", s.path(out)}, more...)...)
 }
 
 // cost is what one run took.
@@ -49,6 +54,11 @@ type cost struct {
 }
 
 func (s *subject) run(p program) (cost, error) {
+	if p.before != nil {
+		if err := p.before(); err != nil {
+			return cost{}, err
+		}
+	}
 	var output bytes.Buffer
 	process := exec.CommandContext(s.ctx, p.args[0], p.args[1:]...)
 	process.Dir, process.Env, process.Stdout, process.Stderr = s.dir, slices.Concat(os.Environ(), p.env), &output, &output
@@ -83,18 +93,21 @@ func peakMemory(pid int) (peak int64) {
 	return peak << 10
 }
 
-// timed gives the best time and the most memory of the program that next makes, since a first run may
-// have to read the disk. Before each run it removes the named files.
-func (s *subject) timed(next func() program, remove ...string) (cost, error) {
+// timed gives the best time and the most memory of a few runs, since the first may have to read the disk.
+// Before each run it removes the named files.
+func (s *subject) timed(p program, remove ...string) (cost, error) {
 	best := cost{seconds: math.Inf(1)}
 	for runs, spent := 0, 0.0; runs < s.repeats && spent < long.Seconds() && (runs < 2 || spent < enough.Seconds()); runs++ {
 		for _, name := range remove {
-			if err := cache.RemoveAll(s.path(name)); err != nil {
+			if !filepath.IsAbs(name) {
+				name = s.path(name)
+			}
+			if err := cache.RemoveAll(name); err != nil {
 				return cost{}, err
 			}
 		}
 		syscall.Sync() // or this run would pay for the last one's writes
-		c, err := s.run(next())
+		c, err := s.run(p)
 		if err != nil {
 			return c, err
 		}
@@ -103,9 +116,18 @@ func (s *subject) timed(next func() program, remove ...string) (cost, error) {
 	return best, nil
 }
 
-func (p program) again() program { return p }
-
-func median(values []float64) float64 {
-	slices.Sort(values)
-	return values[len(values)/2]
+// timedWithout is timed, but each run starts without those kinds of sparkpack's cache. They are put back afterwards.
+func (s *subject) timedWithout(kinds []string, p program, remove ...string) (_ cost, err error) {
+	for _, name := range kinds {
+		dir, aside := filepath.Join(s.cache, name), s.path("kept-"+filepath.Base(name))
+		if err := os.Rename(dir, aside); err != nil {
+			return cost{}, err
+		}
+		defer func() {
+			_ = cache.RemoveAll(dir) // if it stays, Rename says so
+			err = errors.Join(err, os.Rename(aside, dir))
+		}()
+		remove = append(remove, dir)
+	}
+	return s.timed(p, remove...)
 }

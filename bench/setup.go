@@ -29,6 +29,7 @@ type bench struct {
 	parts   testing.TB
 	kept    string // lasts between runs
 	scratch string
+	cache   string // sparkpack's
 	results map[string][]row
 
 	cli, image string
@@ -46,7 +47,14 @@ type outsideTest struct {
 func (outsideTest) Helper()                           {}
 func (outsideTest) Fatal(args ...any)                 { log.Fatal(args...) }
 func (outsideTest) Fatalf(format string, args ...any) { log.Fatalf(format, args...) }
-func (o outsideTest) TempDir() string                 { return o.scratch }
+
+func (o outsideTest) TempDir() string {
+	dir, err := os.MkdirTemp(o.scratch, "")
+	if err != nil {
+		log.Fatal(err)
+	}
+	return dir
+}
 
 func newBench(ctx context.Context, s settings) (*bench, error) {
 	b := &bench{settings: s, ctx: ctx, kept: filepath.Join(testenv.Dir(), "bench")}
@@ -56,7 +64,7 @@ func newBench(ctx context.Context, s settings) (*bench, error) {
 	}
 	log.Print("installing the peers")
 	b.parts = outsideTest{scratch: b.scratch}
-	b.cli = testenv.Binary(b.parts, "./cmd/sparkpack")
+	b.cli, b.cache = testenv.Binary(b.parts, "./cmd/sparkpack"), testenv.Cache(b.parts)
 	b.condaTools = testenv.Conda(b.parts, "python="+pythonVersion, "conda-pack", "libgomp")
 	b.pipTools = testenv.Pip(b.parts, "venv-pack", "pex", "uv", "setuptools<81") // venv-pack imports pkg_resources
 	b.sparkHome = testenv.SparkHome(b.parts, sparkVersion)
@@ -83,12 +91,14 @@ type subject struct {
 
 // kind is an environment as conda packages or as wheels.
 type kind struct {
-	name     string // also sparkpack's format
-	file     string // the dependency file, with sparkpack.lock beside it
-	pins     string // the same lock, for the peers
-	prefix   string
-	packer   string
-	settings [][]string // of the peer's packer: its default, then its best
+	name      string // also sparkpack's format
+	file      string // the dependency file, with sparkpack.lock beside it
+	list      string // its text
+	pins      string // the same lock, for the peers
+	prefix    string
+	installer string // the peers'
+	packer    string
+	settings  [][]string // of the peer's packer: its default, then its best
 }
 
 func (k kind) best() []string { return k.settings[len(k.settings)-1] }
@@ -100,14 +110,20 @@ func (b *bench) newSubject(env environment) (*subject, error) {
 	}
 	if env.conda != nil {
 		list := "channels: [conda-forge]\ndependencies:\n  - " + strings.Join(append([]string{"python=" + pythonVersion}, env.conda...), "\n  - ")
-		s.install(kind{name: "conda", file: "environment.yml", packer: b.condaTools + "/bin/conda-pack", settings: [][]string{nil, {"-j", "-1"}}}, list, s.installConda)
+		s.install(s.installConda, kind{
+			name: "conda", file: "environment.yml", list: list + "\n",
+			installer: "micromamba", packer: b.condaTools + "/bin/conda-pack", settings: [][]string{nil, {"-j", "-1"}},
+		})
 	}
-	s.install(kind{name: "venv", file: "requirements.txt", packer: b.pipTools + "/bin/venv-pack", settings: [][]string{nil}}, strings.Join(env.wheels, "\n"), s.installWheels)
+	s.install(s.installWheels, kind{
+		name: "venv", file: "requirements.txt", list: strings.Join(env.wheels, "\n") + "\n",
+		installer: "uv", packer: b.pipTools + "/bin/venv-pack", settings: [][]string{nil},
+	})
 	return s, nil
 }
 
 // install locks the list, gives the peers the same versions, and builds once to fill sparkpack's cache. All of it is kept.
-func (s *subject) install(k kind, list string, forPeers func(kind, []string) error) {
+func (s *subject) install(forPeers func(kind, []string) error, k kind) {
 	in := func(dir string) kind {
 		placed := k
 		placed.file, placed.pins, placed.prefix = filepath.Join(dir, "project", k.file), filepath.Join(dir, "pins.txt"), filepath.Join(dir, "prefix")
@@ -116,9 +132,7 @@ func (s *subject) install(k kind, list string, forPeers func(kind, []string) err
 	s.kinds = append(s.kinds, in(testenv.Part(s.parts, "bench-"+s.name+"-"+k.name, func(dir string) error {
 		k := in(dir)
 		project := filepath.Dir(k.file)
-		if err := errors.Join(os.Mkdir(project, 0o755), os.WriteFile(k.file, []byte(list+"\n"), 0o644)); err != nil {
-			return err
-		}
+		testenv.Write(s.parts, project, map[string]string{filepath.Base(k.file): k.list})
 		if _, err := s.run(s.inImage("lock", k.file, "--format", k.name)); err != nil {
 			return err
 		}

@@ -68,25 +68,28 @@ func (r row) line(environment string) string {
 		peers = append(peers, p.Name+": "+r.Unit.show(p.Value))
 	}
 	var ratio, target string
-	met := r.Ours < r.Limit
-	if r.Limit > 0 {
-		target = "under " + r.Unit.show(r.Limit)
-	}
 	if len(r.Peers) > 0 {
 		best := slices.MinFunc(r.Peers, func(a, b peer) int { return cmp.Compare(a.Value, b.Value) }).Value
-		if r.Unit == seconds {
-			ratio, met = fmt.Sprintf("%.2f× as fast", best/r.Ours), best/r.Ours >= r.Target
-		} else {
+		met := best/r.Ours >= r.Target
+		ratio = fmt.Sprintf("%.2f× as fast", best/r.Ours)
+		if r.Unit == megabytes {
 			ratio, met = fmt.Sprintf("%.2f× the size", r.Ours/best), r.Ours/best <= r.Target
 		}
 		if r.Target > 0 {
-			target = fmt.Sprintf("%g×", r.Target)
+			target = fmt.Sprintf("%g×: %s", r.Target, verdict(met))
 		}
 	}
-	if target != "" {
-		target += map[bool]string{true: ": met", false: ": **missed**"}[met]
+	if r.Limit > 0 {
+		target = "under " + r.Unit.show(r.Limit) + ": " + verdict(r.Ours < r.Limit)
 	}
 	return "| " + strings.Join([]string{environment, r.Measure, r.Unit.show(r.Ours), strings.Join(peers, "; "), ratio, target}, " | ") + " |"
+}
+
+func verdict(met bool) string {
+	if met {
+		return "met"
+	}
+	return "**missed**"
 }
 
 func (b *bench) resultsFile() string { return filepath.Join(b.kept, "results.json") }
