@@ -2,7 +2,9 @@ package archive
 
 import (
 	"io"
-	"sort"
+	"slices"
+
+	"go4.org/readerutil"
 )
 
 // Edit replaces Length bytes at Offset with New.
@@ -23,15 +25,17 @@ func Edited(content Content, edits []Edit) Content {
 	if len(edits) == 0 {
 		return content
 	}
-	view := &joined{}
+	var parts []readerutil.SizeReaderAt
 	var done int64
 	for _, edit := range edits {
-		view.add(io.NewSectionReader(content, done, edit.Offset-done))
-		view.add(edit.New)
+		parts = append(parts, io.NewSectionReader(content, done, edit.Offset-done), edit.New)
 		done = edit.Offset + edit.Length
 	}
-	view.add(io.NewSectionReader(content, done, content.Size()-done))
-	return view
+	parts = append(parts, io.NewSectionReader(content, done, content.Size()-done))
+	// The library takes an empty part for the end, and reports the real end as unexpected.
+	parts = slices.DeleteFunc(parts, func(part readerutil.SizeReaderAt) bool { return part.Size() <= 0 })
+	view := readerutil.NewMultiReaderAt(parts...)
+	return io.NewSectionReader(view, 0, view.Size())
 }
 
 // Zeros is a run of zero bytes.
@@ -55,39 +59,4 @@ func ReadAll(content Content) ([]byte, error) {
 	data := make([]byte, content.Size())
 	_, err := io.ReadFull(io.NewSectionReader(content, 0, content.Size()), data)
 	return data, err
-}
-
-// joined is several contents, end to end.
-type joined struct {
-	parts  []Content
-	starts []int64
-	size   int64
-}
-
-func (j *joined) add(part Content) {
-	if part.Size() > 0 {
-		j.parts, j.starts = append(j.parts, part), append(j.starts, j.size)
-		j.size += part.Size()
-	}
-}
-
-func (j *joined) Size() int64 { return j.size }
-
-func (j *joined) ReadAt(p []byte, offset int64) (int, error) {
-	if offset < 0 || offset >= j.size {
-		return 0, io.EOF
-	}
-	done := 0
-	for i := sort.Search(len(j.starts), func(i int) bool { return j.starts[i] > offset }) - 1; done < len(p); i++ {
-		if i == len(j.parts) {
-			return done, io.EOF
-		}
-		within := offset + int64(done) - j.starts[i]
-		want := int(min(int64(len(p)-done), j.parts[i].Size()-within))
-		n, err := j.parts[i].ReadAt(p[done:done+want], within)
-		if done += n; n < want {
-			return done, err
-		}
-	}
-	return done, nil
 }
