@@ -3,11 +3,11 @@ package image
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -55,7 +55,7 @@ func fromArchive(ctx context.Context, location string, req Request) (*Image, err
 	if err != nil {
 		return nil, unreadable(err)
 	}
-	config, err := parseConfig(raw)
+	config, err := content.ConfigFile()
 	if err != nil {
 		return nil, unreadable(err)
 	}
@@ -102,14 +102,9 @@ func fromDaemon(ctx context.Context, ref string, req Request) (*Image, error) {
 		Config       v1.Config
 		RootFS       struct{ Layers []v1.Hash }
 	}
-	var answer bytes.Buffer
-	err := errors.New("nothing is pinned")
-	if req.Digest != "" {
-		err = docker(ctx, &answer, "image", "inspect", "--", req.Digest)
-	}
-	if err != nil {
-		answer.Reset()
-		err = docker(ctx, &answer, "image", "inspect", "--", ref)
+	answer, err := docker(ctx, "image", "inspect", "--", cmp.Or(req.Digest, ref))
+	if err != nil && req.Digest != "" {
+		answer, err = docker(ctx, "image", "inspect", "--", ref)
 	}
 	switch {
 	case err != nil && strings.Contains(strings.ToLower(err.Error()), "no such image"):
@@ -117,7 +112,7 @@ func fromDaemon(ctx context.Context, ref string, req Request) (*Image, error) {
 	case err != nil:
 		return nil, fault.Outside("cannot ask the Docker daemon for %s: %w", ref, err).WithFix("Start Docker, or name the image in a registry.")
 	}
-	if err := json.Unmarshal(answer.Bytes(), &found); err != nil || len(found) != 1 {
+	if err := json.Unmarshal(answer, &found); err != nil || len(found) != 1 {
 		return nil, fault.Outside("cannot understand what `docker image inspect %s` printed", ref)
 	}
 	held := found[0]
@@ -125,7 +120,8 @@ func fromDaemon(ctx context.Context, ref string, req Request) (*Image, error) {
 	save := func(ctx context.Context, stage progress.Stage) (v1.Image, error) {
 		dir, err := req.Cache.Folder(ctx, archiveKind, held.ID, func(dir string) error {
 			stage.Status("copying %s out of Docker", ref)
-			return docker(ctx, io.Discard, "save", "--output", filepath.Join(dir, archiveName), held.ID)
+			_, err := docker(ctx, "save", "--output", filepath.Join(dir, archiveName), held.ID)
+			return err
 		})
 		if err != nil {
 			return nil, fault.Outside("cannot copy %s out of the Docker daemon: %w", ref, err)
@@ -135,12 +131,10 @@ func fromDaemon(ctx context.Context, ref string, req Request) (*Image, error) {
 	return &Image{Digest: held.ID, Config: config, InDocker: true, archived: true, fetch: save}, nil
 }
 
-func docker(ctx context.Context, stdout io.Writer, args ...string) error {
-	var stderr bytes.Buffer
-	cmd := exec.CommandContext(ctx, "docker", args...)
-	cmd.Stdout, cmd.Stderr = stdout, &stderr
-	if err := cmd.Run(); err != nil {
-		return fmt.Errorf("%s (%w)", strings.TrimSpace(stderr.String()), err)
+func docker(ctx context.Context, args ...string) ([]byte, error) {
+	output, err := exec.CommandContext(ctx, "docker", args...).Output()
+	if failed, ok := errors.AsType[*exec.ExitError](err); ok {
+		err = fmt.Errorf("%s (%w)", bytes.TrimSpace(failed.Stderr), err)
 	}
-	return nil
+	return output, err
 }

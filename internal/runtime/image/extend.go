@@ -31,7 +31,9 @@ type base struct {
 // Extend writes at dir an OCI layout of this image plus the .tar.gz layer and the variables. The
 // same inputs give the same bytes. It returns the new manifest's digest and the size of all blobs.
 func (img *Image) Extend(ctx context.Context, layer string, env []string, dir string, stage progress.Stage) (v1.Hash, int64, error) {
-	stored, lower, err := img.storeBase(ctx, stage)
+	stored, lower, err := cached(ctx, img.cache, blobsKind, img.Digest, baseName, func(dir string) (base, error) {
+		return img.storeBase(ctx, dir, stage)
+	})
 	if err != nil {
 		return v1.Hash{}, 0, err
 	}
@@ -69,36 +71,25 @@ func (img *Image) Extend(ctx context.Context, layer string, env []string, dir st
 	return manifest.Digest, out.size, nil
 }
 
-// storeBase keeps the image's layers in the cache, so that later builds only link to them.
-func (img *Image) storeBase(ctx context.Context, stage progress.Stage) (dir string, lower base, err error) {
-	dir, err = img.cache.Folder(ctx, blobsKind, img.Digest, func(dir string) error {
-		content, layers, err := img.content(ctx, stage)
-		if err != nil {
-			return err
-		}
-		var lower base
-		if lower.Config, err = content.ConfigFile(); err != nil {
-			return img.unreadable("the configuration", err)
-		}
-		for i, layer := range layers {
-			stage.Status("copying layer %d of %d", i+1, len(layers))
-			stored, err := img.storeLayer(ctx, layer, dir)
-			if err != nil {
-				return err
-			}
-			lower.Layers = append(lower.Layers, stored)
-		}
-		raw, err := json.Marshal(lower)
-		return errors.Join(err, os.WriteFile(filepath.Join(dir, baseName), raw, 0o644))
-	})
+// storeBase copies the image's layers into a folder of the cache, so that later builds only link to them.
+func (img *Image) storeBase(ctx context.Context, dir string, stage progress.Stage) (base, error) {
+	content, layers, err := img.content(ctx, stage)
 	if err != nil {
-		return "", base{}, err
+		return base{}, err
 	}
-	raw, err := os.ReadFile(filepath.Join(dir, baseName))
-	if err == nil {
-		err = json.Unmarshal(raw, &lower)
+	var lower base
+	if lower.Config, err = content.ConfigFile(); err != nil {
+		return base{}, img.unreadable("the configuration", err)
 	}
-	return dir, lower, err
+	for i, layer := range layers {
+		stage.Status("copying layer %d of %d", i+1, len(layers))
+		stored, err := img.storeLayer(ctx, layer, dir)
+		if err != nil {
+			return base{}, err
+		}
+		lower.Layers = append(lower.Layers, stored)
+	}
+	return lower, nil
 }
 
 func (img *Image) storeLayer(ctx context.Context, layer v1.Layer, dir string) (v1.Descriptor, error) {

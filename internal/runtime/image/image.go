@@ -2,8 +2,10 @@
 package image
 
 import (
-	"bytes"
 	"context"
+	"encoding/json"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -111,7 +113,29 @@ func choosePlatform(offered []string, req Request) (string, error) {
 		WithFix("Name an image for the executors' CPU, or change the platform option.")
 }
 
-func parseConfig(raw []byte) (*v1.ConfigFile, error) { return v1.ParseConfigFile(bytes.NewReader(raw)) }
+// cached gives a cache entry's folder, and the value that fill returned when it made the entry, kept there under name.
+func cached[T any](ctx context.Context, store *cache.Cache, kind, key, name string, fill func(dir string) (T, error)) (string, T, error) {
+	var value T
+	dir, err := store.Folder(ctx, kind, key, func(dir string) error {
+		made, err := fill(dir)
+		if err != nil {
+			return err
+		}
+		raw, err := json.Marshal(made)
+		if err != nil {
+			return err
+		}
+		return os.WriteFile(filepath.Join(dir, name), raw, 0o644)
+	})
+	if err != nil {
+		return "", value, err
+	}
+	raw, err := os.ReadFile(filepath.Join(dir, name))
+	if err == nil {
+		err = json.Unmarshal(raw, &value)
+	}
+	return dir, value, err
+}
 
 func at(content v1.Image) func(context.Context, progress.Stage) (v1.Image, error) {
 	return func(context.Context, progress.Stage) (v1.Image, error) { return content, nil }

@@ -149,7 +149,7 @@ func describe(content v1.Image, digest string) (*Image, error) {
 	if digestOf(raw) != manifest.Config.Digest {
 		return nil, fmt.Errorf("the configuration %s is damaged", manifest.Config.Digest)
 	}
-	config, err := parseConfig(raw)
+	config, err := content.ConfigFile()
 	if err != nil {
 		return nil, err
 	}

@@ -2,10 +2,11 @@ package image
 
 import (
 	"archive/tar"
-	"bufio"
 	"errors"
 	"fmt"
 	"io"
+
+	"github.com/sparkpack/sparkpack/internal/store/archive"
 )
 
 // AsOwnFiles hands extract a copy of a tar stream that a user without privileges can unpack, read
@@ -16,22 +17,7 @@ func AsOwnFiles(stream io.Reader, extract func(io.Reader) error) error {
 
 // asOwnFiles shows inspect the original header of each entry that it keeps.
 func asOwnFiles(stream io.Reader, inspect func(*tar.Header) error, extract func(io.Reader) error) error {
-	reader, writer := io.Pipe()
-	copied := make(chan error, 1)
-	go func() {
-		buffered := bufio.NewWriterSize(writer, 1<<20)
-		err := errors.Join(copyAsOwn(tar.NewWriter(buffered), tar.NewReader(stream), inspect), buffered.Flush())
-		writer.CloseWithError(err)
-		copied <- err
-	}()
-	buffered := bufio.NewReaderSize(reader, 1<<20)
-	err := extract(buffered)
-	if err == nil {
-		_, err = io.Copy(io.Discard, buffered)
-	}
-	reader.CloseWithError(err)
-	<-copied // its error has reached err through the pipe
-	return err
+	return archive.Pipe(func(w io.Writer) error { return copyAsOwn(tar.NewWriter(w), tar.NewReader(stream), inspect) }, extract)
 }
 
 func copyAsOwn(out *tar.Writer, in *tar.Reader, inspect func(*tar.Header) error) error {

@@ -5,8 +5,6 @@ import (
 	"encoding/json"
 	"errors"
 	"net/http"
-	"os"
-	"path/filepath"
 	"strings"
 	"time"
 
@@ -40,7 +38,7 @@ func fromRegistry(ctx context.Context, req Request) (*Image, error) {
 	}
 	puller, err := remote.NewPuller(
 		remote.WithAuthFromKeychain(authn.DefaultKeychain),
-		remote.WithTransport(newPatientTransport()),
+		remote.WithTransport(resumingTransport{}),
 		remote.WithRetryBackoff(retries),
 		remote.WithRetryPredicate(worthRetrying),
 	)
@@ -88,13 +86,13 @@ func (r registry) pin(ctx context.Context) (pin, error) {
 	if err != nil {
 		return pin{}, err
 	}
-	pinned, err := r.remember(ctx, digest, r.req.Platform, func() (pin, error) { return r.resolve(ctx, digest) })
+	pinned, err := r.remember(ctx, digest, r.req.Platform, func(string) (pin, error) { return r.resolve(ctx, digest) })
 	if err != nil {
 		return pin{}, err
 	}
 	// A later build may come with a lock that names the platform's own digest, and with no network.
 	for _, platform := range []string{"", platformName(pinned.Config.Platform())} {
-		if _, err := r.remember(ctx, pinned.Digest, platform, func() (pin, error) { return pinned, nil }); err != nil {
+		if _, err := r.remember(ctx, pinned.Digest, platform, func(string) (pin, error) { return pinned, nil }); err != nil {
 			return pin{}, err
 		}
 	}
@@ -123,27 +121,9 @@ func (r registry) topDigest(ctx context.Context) (string, error) {
 	return found.Digest.String(), nil
 }
 
-func (r registry) remember(ctx context.Context, digest, platform string, find func() (pin, error)) (pin, error) {
-	dir, err := r.req.Cache.Folder(ctx, pinKind, digest+" "+platform, func(dir string) error {
-		found, err := find()
-		if err != nil {
-			return err
-		}
-		raw, err := json.Marshal(found)
-		if err != nil {
-			return err
-		}
-		return os.WriteFile(filepath.Join(dir, pinName), raw, 0o644)
-	})
-	if err != nil {
-		return pin{}, err
-	}
-	raw, err := os.ReadFile(filepath.Join(dir, pinName))
-	if err != nil {
-		return pin{}, err
-	}
-	var pinned pin
-	return pinned, json.Unmarshal(raw, &pinned)
+func (r registry) remember(ctx context.Context, digest, platform string, find func(dir string) (pin, error)) (pin, error) {
+	_, pinned, err := cached(ctx, r.req.Cache, pinKind, digest+" "+platform, pinName, find)
+	return pinned, err
 }
 
 func (r registry) resolve(ctx context.Context, digest string) (pin, error) {

@@ -29,23 +29,21 @@ func worthRetrying(err error) bool {
 	return errors.Is(err, errStalled) || errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, syscall.ECONNRESET)
 }
 
-// patientTransport gives up on a silent server, and resumes a download that is cut.
-type patientTransport struct{ inner http.RoundTripper }
+// resumingTransport gives up on a silent server, and resumes a download that is cut.
+type resumingTransport struct{}
 
-func newPatientTransport() patientTransport { return patientTransport{remote.DefaultTransport} }
-
-func (t patientTransport) RoundTrip(req *http.Request) (*http.Response, error) {
-	response, err := t.watch(req)
+func (resumingTransport) RoundTrip(req *http.Request) (*http.Response, error) {
+	response, err := watch(req)
 	if err == nil && req.Method == http.MethodGet && response.StatusCode == http.StatusOK {
-		response.Body = &resumingBody{ReadCloser: response.Body, transport: t, request: req, size: response.ContentLength}
+		response.Body = &resumingBody{ReadCloser: response.Body, request: req, size: response.ContentLength}
 	}
 	return response, err
 }
 
-func (t patientTransport) watch(req *http.Request) (*http.Response, error) {
+func watch(req *http.Request) (*http.Response, error) {
 	ctx, cancel := context.WithCancelCause(req.Context())
 	alarm := time.AfterFunc(stallLimit, func() { cancel(errStalled) })
-	response, err := t.inner.RoundTrip(req.WithContext(ctx))
+	response, err := remote.DefaultTransport.RoundTrip(req.WithContext(ctx))
 	alarm.Stop()
 	if err != nil {
 		cancel(err)
@@ -74,10 +72,9 @@ func (b *watchedBody) Close() error {
 
 type resumingBody struct {
 	io.ReadCloser
-	transport patientTransport
-	request   *http.Request
-	offset    int64
-	size      int64 // negative if unknown
+	request *http.Request
+	offset  int64
+	size    int64 // negative if unknown
 }
 
 func (b *resumingBody) Read(p []byte) (int, error) {
@@ -105,7 +102,7 @@ func (b *resumingBody) resume() error {
 	if b.size > 0 {
 		request.Header.Set("Range", fmt.Sprintf("bytes=%d-%d", b.offset, b.size-1))
 	}
-	response, err := b.transport.watch(request)
+	response, err := watch(request)
 	if err != nil {
 		return err
 	}

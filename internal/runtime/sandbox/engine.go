@@ -3,7 +3,6 @@ package sandbox
 import (
 	"context"
 	"crypto/rand"
-	"errors"
 	"fmt"
 	"io"
 	"os/exec"
@@ -15,6 +14,7 @@ import (
 	"github.com/sparkpack/sparkpack/internal/record/fault"
 	"github.com/sparkpack/sparkpack/internal/record/progress"
 	"github.com/sparkpack/sparkpack/internal/runtime/image"
+	"github.com/sparkpack/sparkpack/internal/store/archive"
 	"github.com/sparkpack/sparkpack/internal/store/cache"
 )
 
@@ -101,18 +101,13 @@ func (e *engine) load(ctx context.Context, stage progress.Stage) error {
 }
 
 func (e *engine) loadFrom(ctx context.Context, firstLayer int, stage progress.Stage) error {
-	var exportErr error
-	err := e.feed(ctx, func(w io.Writer) error {
-		exportErr = e.image.Export(ctx, w, e.name, firstLayer, stage)
-		return exportErr
-	}, "load", "--quiet")
-	if exportErr != nil && !errors.Is(exportErr, io.ErrClosedPipe) {
-		return exportErr
-	}
-	if err != nil {
-		return fault.Outside("cannot load the image %s: %w", e.image.Ref, err)
-	}
-	return nil
+	export := func(w io.Writer) error { return e.image.Export(ctx, w, e.name, firstLayer, stage) }
+	return archive.Pipe(export, func(exported io.Reader) error {
+		if err := e.call(ctx, exported, nil, "load", "--quiet"); err != nil {
+			return fault.Outside("cannot load the image %s: %w", e.image.Ref, err)
+		}
+		return nil
+	})
 }
 
 func (e *engine) Runtime() string { return e.client }
@@ -133,23 +128,6 @@ func (e *engine) call(ctx context.Context, stdin io.Reader, stdout io.Writer, ar
 		return fmt.Errorf("%s %s: %s (%w)", e.client, args[0], lastWords(stderr.String()), err)
 	}
 	return nil
-}
-
-// feed runs the client on what write produces.
-func (e *engine) feed(ctx context.Context, write func(io.Writer) error, args ...string) error {
-	reader, writer := io.Pipe()
-	written := make(chan error, 1)
-	go func() {
-		err := write(writer)
-		_ = writer.Close()
-		written <- err
-	}()
-	err := e.call(ctx, reader, nil, args...)
-	_ = reader.Close()
-	if writeErr := <-written; writeErr != nil && !errors.Is(writeErr, io.ErrClosedPipe) {
-		return writeErr
-	}
-	return err
 }
 
 // lastWords is the end of a client's complaint, on one line.

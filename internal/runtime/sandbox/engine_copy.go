@@ -2,7 +2,6 @@ package sandbox
 
 import (
 	"archive/tar"
-	"bufio"
 	"context"
 	_ "embed"
 	"errors"
@@ -16,9 +15,10 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/moby/go-archive"
+	moby "github.com/moby/go-archive"
 
 	"github.com/sparkpack/sparkpack/internal/runtime/image"
+	"github.com/sparkpack/sparkpack/internal/store/archive"
 )
 
 //go:embed scripts/copy.sh
@@ -52,7 +52,8 @@ func (m *copiedMount) push(ctx context.Context, c *engineContainer) error {
 	}
 	if len(changed) > 0 {
 		write := func(w io.Writer) error { return m.writeTar(w, changed, c.user) }
-		if err := c.engine.feed(ctx, write, c.execArgs(identity{}, bash(copyScript, "receive", m.target)...)...); err != nil {
+		receive := func(r io.Reader) error { return c.asRoot(ctx, r, nil, bash(copyScript, "receive", m.target)...) }
+		if err := archive.Pipe(write, receive); err != nil {
 			return err
 		}
 	}
@@ -61,7 +62,7 @@ func (m *copiedMount) push(ctx context.Context, c *engineContainer) error {
 		return nil
 	}
 	far, err := m.listFar(ctx, c)
-	m.far = settle(m.far, far, slices.Concat(changed, removed))
+	m.far.record(far, slices.Concat(changed, removed))
 	return err
 }
 
@@ -86,7 +87,8 @@ func (m *copiedMount) pull(ctx context.Context, c *engineContainer) error {
 		return err
 	}
 	near, err := m.listNear()
-	m.far, m.near = now, settle(m.near, near, slices.Concat(changed, removed))
+	m.far = now
+	m.near.record(near, slices.Concat(changed, removed))
 	return err
 }
 
@@ -105,17 +107,13 @@ func compare(before, now listing) (changed, removed []string) {
 	return changed, removed
 }
 
-// settle records the state of what was just copied, so that it is not sent back as a change.
-func settle(known, now listing, copied []string) listing {
-	if known == nil {
-		known = listing{}
-	}
+// record notes the state of what was just copied, so that it is not sent back as a change.
+func (known listing) record(now listing, copied []string) {
 	for _, name := range copied {
 		if known[name] = now[name]; now[name] == "" {
 			delete(known, name)
 		}
 	}
-	return known
 }
 
 func (m *copiedMount) listNear() (listing, error) {
@@ -162,34 +160,25 @@ func (m *copiedMount) fetch(ctx context.Context, c *engineContainer, names []str
 	if len(names) == 0 {
 		return nil
 	}
-	reader, writer := io.Pipe()
-	sent := make(chan error, 1)
-	go func() {
-		err := c.asRoot(ctx, nulEnded(names), writer, bash(copyScript, "send", m.target)...)
-		writer.CloseWithError(err)
-		sent <- err
-	}()
-	err := image.AsOwnFiles(bufio.NewReader(reader), func(files io.Reader) error {
-		return archive.UntarUncompressed(files, m.source, &archive.TarOptions{NoLchown: true})
-	})
-	if err == nil {
-		_, err = io.Copy(io.Discard, reader)
+	send := func(w io.Writer) error {
+		return c.asRoot(ctx, nulEnded(names), w, bash(copyScript, "send", m.target)...)
 	}
-	_ = reader.Close()
-	<-sent // its error has reached err through the pipe
-	return err
+	return archive.Pipe(send, func(sent io.Reader) error {
+		return image.AsOwnFiles(sent, func(files io.Reader) error {
+			return moby.UntarUncompressed(files, m.source, &moby.TarOptions{NoLchown: true})
+		})
+	})
 }
 
 // writeTar gives writable files to the container's user, and leaves the others root's.
 func (m *copiedMount) writeTar(w io.Writer, names []string, user identity) error {
-	buffered := bufio.NewWriterSize(w, 1<<20)
-	out := tar.NewWriter(buffered)
+	out := tar.NewWriter(w)
 	for _, name := range names {
 		if err := ignoreMissing(m.writeEntry(out, name, user)); err != nil {
 			return err
 		}
 	}
-	return errors.Join(out.Close(), buffered.Flush())
+	return out.Close()
 }
 
 func (m *copiedMount) writeEntry(out *tar.Writer, name string, user identity) error {

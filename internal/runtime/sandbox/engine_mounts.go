@@ -59,7 +59,8 @@ func (e *engine) planMounts(ctx context.Context, spec Spec, shared bool) (*mount
 			mount.Source, target = filepath.Join(mount.Source, mount.Exchange), path.Join(target, mount.Exchange)
 		}
 		plan.add(target, mount.Writable, "volume", "type=volume")
-		plan.copies = append(plan.copies, &copiedMount{source: mount.Source, target: target, writable: mount.Writable})
+		copied := &copiedMount{source: mount.Source, target: target, writable: mount.Writable, near: listing{}, far: listing{}}
+		plan.copies = append(plan.copies, copied)
 	}
 	return plan, nil
 }
