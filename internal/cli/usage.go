@@ -12,10 +12,6 @@ import (
 	"github.com/sparkpack/sparkpack/internal/record/fault"
 )
 
-func wrapHelp(root *cobra.Command) {
-	root.SetUsageTemplate(strings.ReplaceAll(root.UsageTemplate(), ".FlagUsages ", ".FlagUsagesWrapped 100 "))
-}
-
 // refuseUnknownShells keeps cobra from printing its help, with status 0, into a file that a shell will run.
 func refuseUnknownShells(root *cobra.Command) {
 	root.InitDefaultCompletionCmd()

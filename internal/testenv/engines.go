@@ -2,7 +2,6 @@ package testenv
 
 import (
 	_ "embed"
-	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -72,14 +71,10 @@ cgroup_manager = "cgroupfs"
 events_logger = "none"
 `
 		storage := fmt.Sprintf("[storage]\ndriver = \"overlay\"\ngraphroot = %q\nrunroot = \"/run/sparkpack-tests\"\n", filepath.Join(dir, "storage"))
-		return errors.Join(
-			os.WriteFile(filepath.Join(dir, "containers.conf"), []byte(engine), 0o644),
-			os.WriteFile(filepath.Join(dir, "storage.conf"), []byte(storage), 0o644),
-		)
+		Write(t, dir, map[string]string{"containers.conf": engine, "storage.conf": storage})
+		return nil
 	})
 	must(t, os.Setenv("CONTAINERS_CONF", filepath.Join(dir, "containers.conf")))
 	must(t, os.Setenv("CONTAINERS_STORAGE_CONF", filepath.Join(dir, "storage.conf")))
-	if output, err := exec.CommandContext(t.Context(), "podman", "info").CombinedOutput(); err != nil {
-		t.Fatalf("podman does not work: %v\n%s", err, output)
-	}
+	Exec(t, "", "podman", "info")
 }

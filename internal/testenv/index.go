@@ -1,8 +1,6 @@
 package testenv
 
 import (
-	"archive/tar"
-	"bytes"
 	"crypto/sha256"
 	"crypto/tls"
 	"encoding/json"
@@ -11,9 +9,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"os"
-	"os/exec"
 	"path/filepath"
-	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -23,17 +19,17 @@ import (
 // can be a conda channel or a Maven repository too.
 type Index struct {
 	*httptest.Server
-	Dir       string
-	mu        sync.Mutex
-	yanked    map[string]bool
-	requests  []string
-	intercept func(http.ResponseWriter, *http.Request) bool
+	Dir        string
+	mu         sync.Mutex
+	attributes map[string]string // of each file's link
+	requests   []string
+	intercept  func(http.ResponseWriter, *http.Request) bool
 }
 
 // NewIndex starts an empty index, over TLS with a certificate from CompanyCA if asked.
 func NewIndex(t testing.TB, secure bool) *Index {
 	t.Helper()
-	index := &Index{Dir: t.TempDir(), yanked: map[string]bool{}}
+	index := &Index{Dir: t.TempDir(), attributes: map[string]string{}}
 	if index.Server = httptest.NewUnstartedServer(index); secure {
 		index.TLS = &tls.Config{Certificates: []tls.Certificate{companyCertificate()}}
 		index.StartTLS()
@@ -58,7 +54,7 @@ func (x *Index) Add(t testing.TB, name, version string, requires ...string) stri
 func (x *Index) Yank(path string) {
 	x.mu.Lock()
 	defer x.mu.Unlock()
-	x.yanked[filepath.Base(path)] = true
+	x.attributes[filepath.Base(path)] = ` data-yanked="broken"`
 }
 
 // Intercept has answer see each request first. It says whether it has dealt with it.
@@ -92,7 +88,7 @@ func (x *Index) Requests() []string {
 func (x *Index) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	x.mu.Lock()
 	x.requests = append(x.requests, r.URL.Path)
-	intercept, yanked := x.intercept, maps.Clone(x.yanked)
+	intercept, attributes := x.intercept, maps.Clone(x.attributes)
 	x.mu.Unlock()
 	if intercept != nil && intercept(w, r) {
 		return
@@ -110,8 +106,8 @@ func (x *Index) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	w.Header().Set("Content-Type", "text/html")
 	for _, file := range files {
 		data, _ := os.ReadFile(file)
-		mark := map[bool]string{true: ` data-yanked="broken"`}[yanked[filepath.Base(file)]]
-		fmt.Fprintf(w, "<a href=\"/files/%s#sha256=%x\"%s>%[1]s</a>\n", filepath.Base(file), sha256.Sum256(data), mark)
+		name := filepath.Base(file)
+		fmt.Fprintf(w, "<a href=\"/files/%s#sha256=%x\"%s>%[1]s</a>\n", name, sha256.Sum256(data), attributes[name])
 	}
 }
 
@@ -131,18 +127,8 @@ func (x *Index) AddConda(t testing.TB, channel, name, version string, depends ..
 			{"_path": module, "path_type": "hardlink", "sha256": fmt.Sprintf("%x", sha256.Sum256([]byte(source))), "size_in_bytes": len(source)},
 		}}),
 	}
-	var plain bytes.Buffer
-	writer := tar.NewWriter(&plain)
-	for _, file := range slices.Sorted(maps.Keys(files)) {
-		must(t, writer.WriteHeader(&tar.Header{Name: file, Mode: 0o644, Size: int64(len(files[file]))}))
-		_, err := writer.Write([]byte(files[file]))
-		must(t, err)
-	}
-	must(t, writer.Close())
-	compress := exec.Command("python3", "-c", "import bz2, sys; sys.stdout.buffer.write(bz2.compress(sys.stdin.buffer.read()))")
-	compress.Stdin = &plain
-	data, err := compress.Output()
-	must(t, err)
+	const bzip2 = "import bz2, sys; sys.stdout.buffer.write(bz2.compress(open(sys.argv[1], 'rb').read()))"
+	data := []byte(Exec(t, "", "python3", "-c", bzip2, FilesLayer(t, files).Path))
 	record["sha256"], record["size"] = fmt.Sprintf("%x", sha256.Sum256(data)), len(data)
 	fileName := fmt.Sprintf("%s-%s-0.tar.bz2", name, version)
 	for _, subdir := range []string{"linux-64", "noarch"} {
@@ -154,8 +140,7 @@ func (x *Index) AddConda(t testing.TB, channel, name, version string, depends ..
 		if subdir == "noarch" {
 			repodata["packages"][fileName] = record
 		}
-		must(t, os.MkdirAll(filepath.Dir(listing), 0o755))
-		must(t, os.WriteFile(listing, []byte(encode(repodata)), 0o644))
+		Write(t, filepath.Dir(listing), map[string]string{"repodata.json": encode(repodata)})
 	}
 	path := filepath.Join(x.Dir, channel, "noarch", fileName)
 	must(t, os.WriteFile(path, data, 0o644))

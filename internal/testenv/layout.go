@@ -37,10 +37,8 @@ func keptLayer(t testing.TB, name string, write func(path string) error) Layer {
 		described, err := json.Marshal(PlainLayer(t, path))
 		return errors.Join(err, os.WriteFile(filepath.Join(dir, "layer.json"), described, 0o644))
 	})
-	described, err := os.ReadFile(filepath.Join(dir, "layer.json"))
-	must(t, err)
 	var layer Layer
-	must(t, json.Unmarshal(described, &layer))
+	must(t, json.Unmarshal([]byte(ReadFile(t, dir, "layer.json")), &layer))
 	return layer
 }
 
@@ -59,7 +57,7 @@ func PlainLayer(t testing.TB, path string) Layer {
 // "-> " makes a symbolic link, with "=> " a hard link, and with "#!" an executable file.
 func FilesLayer(t testing.TB, files map[string]string) Layer {
 	t.Helper()
-	var layer bytes.Buffer
+	var layer strings.Builder
 	out := tar.NewWriter(&layer)
 	for _, name := range slices.Sorted(maps.Keys(files)) {
 		content := files[name]
@@ -81,11 +79,7 @@ func FilesLayer(t testing.TB, files map[string]string) Layer {
 		must(t, err)
 	}
 	must(t, out.Close())
-	file, err := os.CreateTemp(t.TempDir(), "layer")
-	must(t, err)
-	_, err = layer.WriteTo(file)
-	must(t, errors.Join(err, file.Chmod(0o644), file.Close()))
-	return PlainLayer(t, file.Name())
+	return PlainLayer(t, filepath.Join(Files(t, map[string]string{"layer": layer.String()}), "layer"))
 }
 
 // Recipe is an image to write.

@@ -2,7 +2,6 @@ package testenv
 
 import (
 	"archive/zip"
-	"bytes"
 	"crypto/sha256"
 	"encoding/base64"
 	"fmt"
@@ -82,7 +81,7 @@ func Wheel(t testing.TB, dir, name, version string, files map[string]string, req
 	}
 	all[info+"RECORD"] = record.String() + info + "RECORD,,\n"
 
-	var wheel bytes.Buffer
+	var wheel strings.Builder
 	archive := zip.NewWriter(&wheel)
 	for _, path := range slices.Sorted(maps.Keys(all)) {
 		header := &zip.FileHeader{Name: path, Method: zip.Deflate, Modified: time.Date(2020, 1, 1, 0, 0, 0, 0, time.UTC)}
@@ -93,8 +92,7 @@ func Wheel(t testing.TB, dir, name, version string, files map[string]string, req
 		must(t, err)
 	}
 	must(t, archive.Close())
-	path := filepath.Join(dir, stem+"-py3-none-any.whl")
-	must(t, os.MkdirAll(dir, 0o755))
-	must(t, os.WriteFile(path, wheel.Bytes(), 0o644))
-	return path
+	file := stem + "-py3-none-any.whl"
+	Write(t, dir, map[string]string{file: wheel.String()})
+	return filepath.Join(dir, file)
 }

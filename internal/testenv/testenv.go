@@ -6,7 +6,6 @@ package testenv
 import (
 	"bytes"
 	"context"
-	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -60,7 +59,8 @@ func Part(t testing.TB, name string, fill func(dir string) error) string {
 	if _, err := os.Stat(dir + ".done"); err == nil {
 		return dir
 	}
-	must(t, errors.Join(cache.RemoveAll(dir), os.Mkdir(dir, 0o755)))
+	must(t, cache.RemoveAll(dir))
+	must(t, os.Mkdir(dir, 0o755))
 	if err := fill(dir); err != nil {
 		t.Fatalf("making the test part %s: %v", name, err)
 	}
@@ -91,13 +91,11 @@ func (r Result) String() string {
 func Files(t testing.TB, files map[string]string) string {
 	t.Helper()
 	dir := t.TempDir()
+	Write(t, dir, files)
 	for name, content := range files {
-		mode := os.FileMode(0o644)
 		if strings.HasPrefix(content, "#!") {
-			mode = 0o755
+			must(t, os.Chmod(filepath.Join(dir, name), 0o755))
 		}
-		must(t, os.MkdirAll(filepath.Dir(filepath.Join(dir, name)), 0o755))
-		must(t, os.WriteFile(filepath.Join(dir, name), []byte(content), mode))
 	}
 	return dir
 }

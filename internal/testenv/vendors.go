@@ -111,9 +111,8 @@ func Emulator(t testing.TB) {
 	if _, err := os.Stat(formats + "/qemu-aarch64"); err == nil {
 		return
 	}
-	rule, err := os.ReadFile("/usr/lib/binfmt.d/qemu-aarch64.conf")
-	must(t, err)
-	if err := os.WriteFile(formats+"/register", []byte(strings.TrimSpace(string(rule))), 0); !errors.Is(err, os.ErrExist) {
+	rule := ReadFile(t, "/usr/lib/binfmt.d/qemu-aarch64.conf")
+	if err := os.WriteFile(formats+"/register", []byte(strings.TrimSpace(rule)), 0); !errors.Is(err, os.ErrExist) {
 		must(t, err)
 	}
 }
