@@ -59,7 +59,10 @@ func (o outsideTest) TempDir() string {
 func newBench(ctx context.Context, s settings) (*bench, error) {
 	b := &bench{settings: s, ctx: ctx, kept: filepath.Join(testenv.Dir(), "bench")}
 	b.scratch = filepath.Join(b.kept, "scratch")
-	if err := errors.Join(cache.RemoveAll(b.scratch), os.MkdirAll(b.scratch, 0o755), b.load()); err != nil {
+	if err := errors.Join(cache.RemoveAll(b.scratch), b.load()); err != nil {
+		return nil, err
+	}
+	if err := os.MkdirAll(b.scratch, 0o755); err != nil {
 		return nil, err
 	}
 	log.Print("installing the peers")

@@ -101,13 +101,22 @@ func (b *bench) load() error {
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
 	}
-	return errors.Join(err, json.Unmarshal(data, &b.results))
+	if err != nil {
+		return err
+	}
+	return json.Unmarshal(data, &b.results)
 }
 
 func (b *bench) save() error {
 	data, err := json.Marshal(b.results)
-	page, pageErr := os.ReadFile(b.page)
-	if err := errors.Join(err, pageErr, os.WriteFile(b.resultsFile(), data, 0o644)); err != nil {
+	if err != nil {
+		return err
+	}
+	if err := os.WriteFile(b.resultsFile(), data, 0o644); err != nil {
+		return err
+	}
+	page, err := os.ReadFile(b.page)
+	if err != nil {
 		return err
 	}
 	before, rest, begins := strings.Cut(string(page), beginMarker)

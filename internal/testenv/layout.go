@@ -35,7 +35,8 @@ func keptLayer(t testing.TB, name string, write func(path string) error) Layer {
 			return err
 		}
 		described, err := json.Marshal(PlainLayer(t, path))
-		return errors.Join(err, os.WriteFile(filepath.Join(dir, "layer.json"), described, 0o644))
+		must(t, err)
+		return os.WriteFile(filepath.Join(dir, "layer.json"), described, 0o644)
 	})
 	var layer Layer
 	must(t, json.Unmarshal([]byte(ReadFile(t, dir, "layer.json")), &layer))
@@ -102,7 +103,8 @@ func (r Recipe) Write(t testing.TB, dir string) string {
 		raw, err := json.Marshal(value)
 		must(t, err)
 		digest, size, err := v1.SHA256(bytes.NewReader(raw))
-		must(t, errors.Join(err, os.WriteFile(filepath.Join(blobs, digest.Hex), raw, 0o644)))
+		must(t, err)
+		must(t, os.WriteFile(filepath.Join(blobs, digest.Hex), raw, 0o644))
 		return v1.Descriptor{MediaType: mediaType, Digest: digest, Size: size}
 	}
 	config := v1.ConfigFile{OS: platform.OS, Architecture: platform.Architecture, Config: r.Config, RootFS: v1.RootFS{Type: "layers"}}

@@ -30,8 +30,8 @@ const (
 func retry(ctx context.Context, operation func() error) error {
 	for attempt := 1; ; attempt++ {
 		err := operation()
-		var explained *fault.Error
-		if err == nil || attempt == attempts || errors.As(err, &explained) || errors.Is(err, fs.ErrPermission) || errors.Is(err, fs.ErrNotExist) {
+		_, explained := errors.AsType[*fault.Error](err)
+		if err == nil || attempt == attempts || explained || errors.Is(err, fs.ErrPermission) || errors.Is(err, fs.ErrNotExist) {
 			return err
 		}
 		select {

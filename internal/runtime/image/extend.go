@@ -1,9 +1,9 @@
 package image
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -92,20 +92,23 @@ func (img *Image) storeBase(ctx context.Context, dir string, stage progress.Stag
 	return lower, nil
 }
 
+var ociLayerTypes = map[types.MediaType]types.MediaType{
+	types.DockerLayer:             types.OCILayer,
+	types.DockerUncompressedLayer: types.OCIUncompressedLayer,
+}
+
 func (img *Image) storeLayer(ctx context.Context, layer v1.Layer, dir string) (v1.Descriptor, error) {
 	incoming := filepath.Join(dir, "incoming")
 	stored, err := img.copyBlob(layer, func(blob io.Reader) (v1.Hash, int64, error) { return writeFile(ctx, incoming, blob) })
 	if err != nil {
 		return stored, err
 	}
-	switch stored.MediaType, err = layer.MediaType(); stored.MediaType {
-	case types.DockerLayer:
-		stored.MediaType = types.OCILayer
-	case types.DockerUncompressedLayer:
-		stored.MediaType = types.OCIUncompressedLayer
-	default:
+	mediaType, err := layer.MediaType()
+	if err != nil {
+		return stored, err
 	}
-	return stored, errors.Join(err, os.Rename(incoming, filepath.Join(dir, stored.Digest.Hex)))
+	stored.MediaType = cmp.Or(ociLayerTypes[mediaType], mediaType)
+	return stored, os.Rename(incoming, filepath.Join(dir, stored.Digest.Hex))
 }
 
 func measureLayer(ctx context.Context, path string) (layer v1.Descriptor, diffID v1.Hash, err error) {
@@ -168,7 +171,7 @@ func (w *layoutWriter) writeJSON(name string, value any) {
 }
 
 func (w *layoutWriter) write(path string, raw []byte, err error) {
-	if w.err == nil {
-		w.err = errors.Join(err, os.WriteFile(path, raw, 0o644))
+	if w.err = cmp.Or(w.err, err); w.err == nil {
+		w.err = os.WriteFile(path, raw, 0o644)
 	}
 }

@@ -30,7 +30,10 @@ func (img *Image) UnpackOver(ctx context.Context, lower, dir string, stage progr
 			return restrictions, nil
 		}
 	}
-	if err := errors.Join(ctx.Err(), cache.RemoveAll(dir), os.Mkdir(dir, 0o755)); err != nil {
+	if err := errors.Join(ctx.Err(), cache.RemoveAll(dir)); err != nil {
+		return nil, err
+	}
+	if err := os.Mkdir(dir, 0o755); err != nil {
 		return nil, err
 	}
 	return img.Unpack(ctx, dir, stage)
@@ -86,7 +89,10 @@ func cloneTree(ctx context.Context, from, to string) error {
 		case err != nil || ctx.Err() != nil:
 			return errors.Join(err, ctx.Err())
 		case info.IsDir():
-			return errors.Join(os.MkdirAll(target, 0o700), os.Chmod(target, info.Mode()))
+			if err := os.MkdirAll(target, 0o700); err != nil {
+				return err
+			}
+			return os.Chmod(target, info.Mode())
 		}
 		return os.Link(path, target)
 	})

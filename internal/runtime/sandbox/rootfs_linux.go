@@ -78,7 +78,10 @@ func prepareRoot(dir, userSpec string, restrictions image.Restrictions) error {
 		return err
 	}
 	masks, err := findMasks(dir, restrictions, id)
-	return errors.Join(err, writeNote(dir, restrictionsNote, restrictions), writeNote(dir, masksNote, masks))
+	if err != nil {
+		return err
+	}
+	return errors.Join(writeNote(dir, restrictionsNote, restrictions), writeNote(dir, masksNote, masks))
 }
 
 // Notes about a tree lie under its mount point, where no command sees them.

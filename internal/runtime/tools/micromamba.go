@@ -32,7 +32,8 @@ func (f Fetcher) Micromamba(ctx context.Context, platform string) (string, error
 		if err := f.download(ctx, channel+"/"+p.Conda+"/"+filepath.Base(file), file); err != nil {
 			return fault.Outside("fetching micromamba from conda-forge: %w", err).WithFix(NoCondaFix)
 		}
-		return errors.Join(unpack(ctx, file, []string{p.micromambaSHA256}, tmp), os.Remove(file))
+		defer os.Remove(file)
+		return unpack(ctx, file, []string{p.micromambaSHA256}, tmp)
 	})
 	return filepath.Join(dir, "bin", "micromamba"), err
 }

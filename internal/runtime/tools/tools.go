@@ -4,7 +4,6 @@ package tools
 import (
 	"bytes"
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"net/url"
@@ -94,7 +93,8 @@ func (f Fetcher) wheel(ctx context.Context, name, version, variant string, hashe
 		if err != nil || len(wheels) != 1 {
 			return fault.Outside("pip did not save one wheel of %s", name)
 		}
-		return errors.Join(unpack(ctx, filepath.Join(downloads, wheels[0].Name()), hashes, tmp), os.RemoveAll(downloads))
+		defer os.RemoveAll(downloads)
+		return unpack(ctx, filepath.Join(downloads, wheels[0].Name()), hashes, tmp)
 	})
 }
 

@@ -51,7 +51,9 @@ func Folder(t testing.TB, seed byte, size int, edits ...func(dir string, m *mani
 		edit(dir, m)
 	}
 	data, err := m.Encode()
-	Must(t, errors.Join(err, snippet.Write(dir, m), os.WriteFile(filepath.Join(dir, manifest.FileName), data, 0o644)))
+	Must(t, err)
+	Must(t, snippet.Write(dir, m))
+	Must(t, os.WriteFile(filepath.Join(dir, manifest.FileName), data, 0o644))
 	Must(t, output.WriteSums(dir, m))
 	return dir
 }
