@@ -81,6 +81,7 @@ func Run(ctx context.Context, name string, req Request) *report.Outcome {
 		err = fault.Outside("interrupted")
 	}
 	r.outcome.Errors = fault.All(err)
+	r.logStacks()
 	r.redactOutcome()
 	r.leaveLog(name)
 	r.closeCache(ctx)
@@ -88,6 +89,7 @@ func Run(ctx context.Context, name string, req Request) *report.Outcome {
 }
 
 func (r *run) carryOut(ctx context.Context, name string, given options.Given) (err error) {
+	defer fault.Recover(&err)
 	i := slices.IndexFunc(Commands, func(c Command) bool { return c.Name == name })
 	if i < 0 {
 		return fault.Input("%q is not a command", name).WithFix("see `sparkpack --help`")
@@ -145,6 +147,17 @@ func (r *run) closeCache(ctx context.Context) {
 	_ = r.opened.Close()
 	if ctx.Err() == nil && r.outcome.Cache == nil {
 		_, _ = r.opened.Prune(ctx, int64(r.CacheMax))
+	}
+}
+
+// logStacks puts each panic's stack in the log, which a bug report needs.
+func (r *run) logStacks() {
+	for _, failure := range r.outcome.Errors {
+		if failure.Stack != "" {
+			stage := r.log.Start("panic")
+			_, _ = stage.Write([]byte(failure.Stack))
+			stage.End("", failure)
+		}
 	}
 }
 

@@ -16,6 +16,7 @@ const (
 	KindEnvironment Kind = 1 // the environment cannot be built, or failed a check
 	KindInput       Kind = 2 // a file or an option is wrong
 	KindOutside     Kind = 3 // something outside failed, and a retry may help
+	KindBug         Kind = 4 // sparkpack itself is wrong
 )
 
 // Location is a line of one of the user's files. Line is 0 for the file as a whole.
@@ -38,6 +39,8 @@ type Error struct {
 	Fix     string   `json:"fix,omitempty"`
 	Package string   `json:"package,omitempty"`
 	Where   Location `json:"where,omitzero"`
+	// Stack is where a panic happened, for the log.
+	Stack   string `json:"-"`
 	wrapped error
 }
 
