@@ -61,6 +61,9 @@ func Install(ctx context.Context, config Config, plan Plan) (*Environment, error
 }
 
 func (e *Environment) fill(ctx context.Context) error {
+	if err := e.checkPins(); err != nil {
+		return err
+	}
 	if err := e.stageSources(); err != nil {
 		return err
 	}
@@ -71,7 +74,13 @@ func (e *Environment) fill(ctx context.Context) error {
 	if err := base(ctx); err != nil {
 		return err
 	}
-	return e.installWheels(ctx)
+	if err := e.checkCondaComplete(ctx); err != nil {
+		return err
+	}
+	if err := e.installWheels(ctx); err != nil {
+		return err
+	}
+	return e.checkWheelsComplete(ctx)
 }
 
 var notFound = regexp.MustCompile(`(?m)^.*(no version of|not found in|\b404\b|Could(n't| not) (open|read a) file).*$`)

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"io/fs"
+	"os"
 	"path"
 	"slices"
 	"strings"
@@ -51,6 +52,15 @@ func readCondaRecords(tree fs.FS) ([]condaRecord, error) {
 		}
 	}
 	return slices.DeleteFunc(records, func(r condaRecord) bool { return r.Name == "" }), nil
+}
+
+// CondaDependencies lists the match specs that the conda packages in prefix depend on.
+func CondaDependencies(prefix string) (specs []string, err error) {
+	records, err := readCondaRecords(os.DirFS(prefix))
+	for _, record := range records {
+		specs = append(specs, record.Depends...)
+	}
+	return specs, err
 }
 
 // reconcile gives the conda packages that are still installed, and the distributions that conda did not install.

@@ -76,7 +76,8 @@ func describeDistribution(tree fs.FS, record string, metadata fields) distributi
 	dist.License = metadata.license()
 	dist.Tags = parseFields(optional("WHEEL"))["tag"]
 	dist.Requested = optional("REQUESTED") != nil
-	for _, requirement := range metadata["requires-dist"] {
+	dist.RequiresDist = metadata["requires-dist"]
+	for _, requirement := range dist.RequiresDist {
 		name := manifest.Normalize(leadingName.FindString(requirement))
 		if _, marker, _ := strings.Cut(requirement, ";"); strings.Contains(marker, "extra") {
 			dist.Extras = append(dist.Extras, name)

@@ -20,6 +20,8 @@ type Inventory struct {
 	SitePackages string   // relative to the prefix; "." for a plain folder
 	Python       string   // as much of the version as the records give
 	Editable     []string // packages that only point at a source folder
+	// Distributions are the Python distributions by normalised name, whichever installer put them there.
+	Distributions map[string]Package
 
 	owners map[string][]string
 }
@@ -34,6 +36,7 @@ type Package struct {
 	Requested bool
 	// Requires and Extras hold the normalised names of what it depends on: always, and for its extras.
 	Requires, Extras []string
+	RequiresDist     []string // a distribution's requirements, as its metadata writes them
 }
 
 // Read lists the packages in prefix.
@@ -53,6 +56,10 @@ func Read(prefix string) (*Inventory, error) {
 	dists, err := readDistributions(tree, inv.SitePackages)
 	if err != nil {
 		return nil, fmt.Errorf("listing the packages in %s: %w", prefix, err)
+	}
+	inv.Distributions = map[string]Package{}
+	for _, dist := range dists {
+		inv.Distributions[dist.Dist] = dist.Package
 	}
 	inv.Packages, dists = reconcile(tree, records, dists)
 	for _, dist := range dists {

@@ -21,9 +21,9 @@ import (
 )
 
 // runIvy has spark-submit resolve the coordinates for a job that does nothing, and gives Ivy's folder.
-func runIvy(ctx context.Context, s *install.Session, coordinates []string) (install.Place, error) {
+func runIvy(ctx context.Context, s *install.Session, folder string, coordinates []string) (install.Place, error) {
 	s.Stage.Status("resolving %s", coordinates[0])
-	home, conf := s.Work.Join("ivy"), s.Home.Join("spark-conf")
+	home, conf := s.Work.Join(folder), s.Home.Join("spark-conf")
 	repositories := slices.Concat(s.Repositories, s.Settings.Maven.Repositories)
 	for i, repository := range repositories {
 		repositories[i], _ = s.Reach(repository)

@@ -26,6 +26,8 @@ type Request struct {
 	Coordinates []string
 	// Pins, if any, are the only jars that are accepted.
 	Pins []lockfile.Jar
+	// Locked is true when a lock is obeyed, so that it must have Pins.
+	Locked bool
 }
 
 var coordinate = regexp.MustCompile(`^[\w.-]+:[\w.-]+:[\w.+-]+$`)
@@ -42,8 +44,14 @@ func CheckCoordinates(coordinates []string) error {
 
 // Resolve gives a folder that holds the jars, and their pins.
 func Resolve(ctx context.Context, req Request) (string, []lockfile.Jar, error) {
+	if name := (lockfile.Pins{Jars: req.Pins}).Unhashed(); name != "" {
+		return "", nil, lockfile.Lacks("hash", name)
+	}
+	if req.Locked && len(req.Pins) == 0 {
+		return "", nil, lockfile.Lacks("pin", req.Coordinates[0])
+	}
 	if len(req.Pins) > 0 && req.Store == "" {
-		if dir, ok := req.Cache.Lookup("jars", key(req.Pins)); ok && check(dir, req.Pins) == nil {
+		if dir, ok := req.Cache.Lookup("jars", key(req.Coordinates, req.Pins)); ok && check(dir, req.Pins) == nil {
 			return dir, req.Pins, nil
 		}
 	}
@@ -58,19 +66,20 @@ func Resolve(ctx context.Context, req Request) (string, []lockfile.Jar, error) {
 			coordinates = append(coordinates, name+pin.Version)
 		}
 	}
-	home, err := runIvy(ctx, session, coordinates)
+	home, err := runIvy(ctx, session, "ivy", coordinates)
 	if err != nil {
 		return "", nil, err
 	}
 	dir, pins := home.Join("jars").Host, req.Pins
 	if len(pins) == 0 {
-		if pins, err = retrieved(home.Host, req.Coordinates); err != nil {
-			return "", nil, err
-		}
-	} else if err := check(dir, pins); err != nil {
+		pins, err = retrieved(home.Host, req.Coordinates)
+	} else if err = check(dir, pins); err == nil {
+		err = checkComplete(ctx, session, home, req)
+	}
+	if err != nil {
 		return "", nil, err
 	}
-	_, err = req.Cache.Folder(ctx, "jars", key(pins), func(tmp string) (err error) {
+	_, err = req.Cache.Folder(ctx, "jars", key(req.Coordinates, pins), func(tmp string) (err error) {
 		for _, pin := range pins {
 			err = errors.Join(err, sweep.CopyFile(filepath.Join(dir, pin.File), filepath.Join(tmp, pin.File)))
 		}
@@ -79,8 +88,30 @@ func Resolve(ctx context.Context, req Request) (string, []lockfile.Jar, error) {
 	return dir, pins, err
 }
 
-func key(pins []lockfile.Jar) string {
-	text, _ := json.Marshal(pins)
+// checkComplete refuses pins that lack a jar which Ivy has retrieved into home.
+func checkComplete(ctx context.Context, session *install.Session, home install.Place, req Request) error {
+	unpinned, err := retrieved(home.Host, req.Coordinates)
+	unpinned = slices.DeleteFunc(unpinned, func(jar lockfile.Jar) bool {
+		return slices.ContainsFunc(req.Pins, func(pin lockfile.Jar) bool { return pin.File == jar.File })
+	})
+	if err != nil || len(unpinned) == 0 {
+		return err
+	}
+	// A pin that is named directly also brings what its parent excludes, so the coordinates alone decide.
+	if home, err = runIvy(ctx, session, "ivy-unpinned", req.Coordinates); err != nil {
+		return err
+	}
+	for _, jar := range unpinned {
+		if _, err := os.Stat(home.Join("jars", jar.File).Host); err == nil {
+			return lockfile.Lacks("pin", jar.Name)
+		}
+	}
+	return nil
+}
+
+// key covers the coordinates too: one job's whole pins may be what is left of another's.
+func key(coordinates []string, pins []lockfile.Jar) string {
+	text, _ := json.Marshal([]any{slices.Sorted(slices.Values(coordinates)), pins})
 	return fmt.Sprintf("%x", sha256.Sum256(text))
 }
 

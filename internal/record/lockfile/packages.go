@@ -1,10 +1,12 @@
 package lockfile
 
 import (
+	"cmp"
 	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/sparkpack/sparkpack/internal/record/fault"
 	"github.com/sparkpack/sparkpack/internal/record/manifest"
 	"github.com/sparkpack/sparkpack/internal/source/project"
 )
@@ -12,12 +14,15 @@ import (
 var (
 	hashPattern = regexp.MustCompile(`^(md5|sha\d+):[0-9a-f]{32,}$`)
 	namePattern = regexp.MustCompile(`^\w[\w.+!-]*$`)
+	gitCommit   = regexp.MustCompile(`^git\+.*@[0-9a-f]{40,}(#|$)`)
 )
 
 // malformed names a pin that installers could misread, since pins become lines of their input.
 func (p Pins) malformed() string {
 	for _, pin := range p.Conda {
-		if _, ok := project.ParseCondaURL(pin.File); !ok || !hashPattern.MatchString(pin.Hash) || strings.ContainsAny(pin.File+pin.Channel, "\n#") {
+		_, named := project.ParseCondaURL(pin.File)
+		// A missing hash is refused only where the pin is obeyed, so that `sparkpack lock` can put it back.
+		if !named || pin.Hash != "" && !hashPattern.MatchString(pin.Hash) || strings.ContainsAny(pin.File+pin.Channel, "\n#") {
 			return pin.File
 		}
 	}
@@ -28,6 +33,35 @@ func (p Pins) malformed() string {
 		}
 	}
 	return ""
+}
+
+// ContentAddressed reports whether every pin is fixed by a hash, a git commit or a local path.
+func (p Pins) ContentAddressed() bool { return p.Unhashed() == "" }
+
+// Unhashed names the first package that nothing fixes. sparkpack writes no such pin: uv hashes what an index does not.
+func (p Pins) Unhashed() string {
+	for _, pin := range p.Conda {
+		if file, _ := project.ParseCondaURL(pin.File); pin.Hash == "" {
+			return cmp.Or(file.Name, pin.File)
+		}
+	}
+	for _, pin := range p.Wheels {
+		if len(pin.Hashes) == 0 && pin.Path == "" && !gitCommit.MatchString(pin.URL) {
+			return pin.Name
+		}
+	}
+	for _, pin := range p.Jars {
+		if pin.Hash == "" {
+			return pin.Name
+		}
+	}
+	return ""
+}
+
+// Lacks reports a lock that has lost a part, "pin" or "hash", of a package.
+func Lacks(part, name string) *fault.Error {
+	return fault.Input("%s is incomplete: it has no %s for %s, which a merge or an edit may have dropped", manifest.LockName, part, name).
+		For(name).WithFix("run `sparkpack lock` with this build's options, and commit the result")
 }
 
 // Packages describes the pins as a manifest would.
