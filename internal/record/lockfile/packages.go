@@ -14,7 +14,7 @@ import (
 var (
 	hashPattern = regexp.MustCompile(`^(md5|sha\d+):[0-9a-f]{32,}$`)
 	namePattern = regexp.MustCompile(`^\w[\w.+!-]*$`)
-	gitCommit   = regexp.MustCompile(`^git\+.*@[0-9a-f]{40,}(#|$)`)
+	gitCommit   = regexp.MustCompile(`(^|@)[0-9a-f]{40,}(#|$)`)
 )
 
 // malformed names a pin that installers could misread, since pins become lines of their input.
@@ -46,7 +46,8 @@ func (p Pins) Unhashed() string {
 		}
 	}
 	for _, pin := range p.Wheels {
-		if len(pin.Hashes) == 0 && pin.Path == "" && !gitCommit.MatchString(pin.URL) {
+		hasCommit := gitCommit.MatchString(pin.URL) || gitCommit.MatchString(pin.Revision) // there, if the URL has a variable
+		if len(pin.Hashes) == 0 && pin.Path == "" && !hasCommit {
 			return pin.Name
 		}
 	}
