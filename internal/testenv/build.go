@@ -39,10 +39,15 @@ func Build(t testing.TB, dir, image string, args ...string) Run {
 }
 
 // Example is a copy of one of the examples.
-func Example(t testing.TB, name string) string {
+func Example(t testing.TB, name string) string { return copyOf(t, "examples", name) }
+
+// Project is a copy of a folder in the top-level testdata.
+func Project(t testing.TB, name string) string { return copyOf(t, "testdata", name) }
+
+func copyOf(t testing.TB, folder, name string) string {
 	t.Helper()
 	dir := filepath.Join(t.TempDir(), name)
-	must(t, os.CopyFS(dir, os.DirFS(filepath.Join(Root(), "examples", name))))
+	must(t, os.CopyFS(dir, os.DirFS(filepath.Join(Root(), folder, name))))
 	return dir
 }
 

@@ -36,13 +36,6 @@ func mustHold(t *testing.T, text string, words ...string) {
 	}
 }
 
-// checkout is a copy of a project in testdata.
-func checkout(t *testing.T, name string) string {
-	dir := filepath.Join(t.TempDir(), name)
-	must(t, os.CopyFS(dir, os.DirFS(filepath.Join("testdata", name))))
-	return dir
-}
-
 // pullRequest runs the action's program on a pull request, and gives the comment that it wrote.
 func pullRequest(t *testing.T, dir string, status int, with map[string]string, env ...string) string {
 	t.Helper()
@@ -94,7 +87,7 @@ func releaseAndSubmit(t *testing.T, dir, want string) {
 
 func TestAPoetryProjectWithAPrivateDependency(t *testing.T) {
 	const password = "s3cret/of+the@index"
-	index, dir := testenv.NewIndex(t, false), checkout(t, "orders")
+	index, dir := testenv.NewIndex(t, false), testenv.Project(t, "orders")
 	testenv.Wheel(t, index.Dir, "acme-money", "1.0", map[string]string{"acme_money.py": "def cents(amount):\n    return round(amount * 100)\n"})
 	index.RequirePassword(password)
 	testenv.Write(t, dir, map[string]string{"pyproject.toml": strings.Replace(testenv.ReadFile(t, dir, "pyproject.toml"), "PRIVATE-INDEX", index.Simple(), 1)})
@@ -113,13 +106,13 @@ func TestAPoetryProjectWithAPrivateDependency(t *testing.T) {
 }
 
 func TestACondaGeospatialJob(t *testing.T) {
-	dir := checkout(t, "stores")
+	dir := testenv.Project(t, "stores")
 	mustHold(t, pullRequest(t, dir, 0, nil), "✅ stores: imports work", "`environment.yml`")
 	releaseAndSubmit(t, dir, "distances: [('Manchester', 260)]")
 }
 
 func TestInferenceWithAJar(t *testing.T) {
-	dir := checkout(t, "scoring")
+	dir := testenv.Project(t, "scoring")
 	mustHold(t, pullRequest(t, dir, 0, nil), "✅ scoring: imports work", "plexus-utils")
 	releaseAndSubmit(t, dir, "scores: ['Stays', 'Leaves']")
 }

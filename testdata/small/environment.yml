@@ -1,0 +1,2 @@
+channels: [conda-forge]
+dependencies: [humanize]
