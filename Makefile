@@ -3,10 +3,13 @@ export CGO_ENABLED := 0
 export GOLANGCI_LINT_CACHE := $(CURDIR)/.tools/lint-cache
 export PATH := $(CURDIR)/.tools/bin:$(PATH)
 
-SUITES := $(filter-out e2e,$(notdir $(wildcard test/*)))
+# A slow suite is a folder in test/, or a package with tests under the build tag slow.
+SUITE_DIRS := $(filter-out test/e2e,$(wildcard test/*)) \
+	$(patsubst %/,%,$(sort $(dir $(shell grep -rlx --include='*_test.go' '//go:build slow' internal))))
+SUITES := $(notdir $(SUITE_DIRS))
 FILES = $(shell git ls-files --cached --others --exclude-standard $(1))
 
-.PHONY: build setup lint test test-all $(SUITES:%=test-%) generate bench release
+.PHONY: build setup lint test test-unit test-e2e suites test-all $(SUITES:%=test-%) generate bench release
 
 build: ## The CLI, as bin/sparkpack
 	go build -o bin/sparkpack ./cmd/sparkpack
@@ -20,14 +23,24 @@ lint: setup ## Every linter, on all code
 	ruff check .
 	ruff format --check .
 	scripts/mypy.sh
-	shellcheck $(call FILES,'*.sh' .ci/run)
+	shellcheck $(call FILES,'*.sh' .ci/run ':!testdata/schema-1')
 	actionlint $(call FILES,'.github/workflows/*.yml' 'examples/workflows/*.yml')
 
-test: lint ## What CI runs: the linters, and the tests that take seconds each
-	go test -timeout 30m ./...
+test: lint test-unit test-e2e ## What CI runs
 
-$(SUITES:%=test-%): test-%: setup ## One of the slow suites in test/
-	go test -tags slow -count=1 -timeout 3h -v ./test/$*
+# The race detector needs cgo. The programs that tests build and run are still built without it, as they are released.
+test-unit: setup ## The unit tests, with the race detector
+	CGO_ENABLED=1 go test -race -timeout 20m ./internal/...
+
+# Go's test cache cannot see a change to the program that these tests build.
+test-e2e: setup ## Whole builds on real Spark, and every other quick test
+	go test -count=1 -timeout 20m $$(go list ./... | grep -v /internal/)
+
+suites: ## The slow suites' names, from which the scheduled workflow makes its matrix
+	@echo $(SUITES)
+
+$(SUITES:%=test-%): test-%: setup ## One of the slow suites
+	go test -tags slow -count=1 -timeout 3h -v ./$(filter %/$*,$(SUITE_DIRS))
 
 test-all: test $(SUITES:%=test-%)
 

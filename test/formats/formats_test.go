@@ -41,28 +41,23 @@ func TestArchivesRunThePandasExampleUnderEachRuntime(t *testing.T) {
 	}
 }
 
-func TestEveryFormatRunsOnASeparateExecutorOfEachSpark(t *testing.T) {
-	for _, name := range []string{"spark35", "spark4"} {
-		for _, traits := range formats.All {
-			format := traits.Format
-			t.Run(name+"/"+string(format), func(t *testing.T) {
-				files := map[string]string{
-					"app.py":    testenv.Job("import humanize\nimport helper", "humanize.intcomma(helper.NUMBER)"),
-					"helper.py": "NUMBER = 1234567\n", "requirements.txt": "humanize\n",
-				}
-				if format == formats.Conda {
-					delete(files, "requirements.txt")
-					files["environment.yml"] = "channels: [conda-forge]\ndependencies: [humanize]\n"
-				}
-				run := testenv.Build(t, testenv.Files(t, files), name, "--format", string(format)).MustBeGreen()
-				image := testenv.Image(t, name)
-				if format == formats.Image {
-					built, _ := run.Manifest.Main()
-					image = "oci:" + filepath.Join(run.OutDir(), built.Name)
-				}
-				run.MustSubmit(image, testenv.LocalCluster, "result: 1,234,567")
-			})
-		}
+// test/e2e does the same on Spark 4.
+func TestEveryFormatRunsOnASeparateExecutorOfSpark35(t *testing.T) {
+	for _, traits := range formats.All {
+		format := traits.Format
+		t.Run(string(format), func(t *testing.T) {
+			source := "requirements.txt"
+			if format == formats.Conda {
+				source = "environment.yml"
+			}
+			run := testenv.Build(t, testenv.Project(t, "small"), "spark35", source, "--format", string(format)).MustBeGreen()
+			image := testenv.Image(t, "spark35")
+			if format == formats.Image {
+				built, _ := run.Manifest.Main()
+				image = "oci:" + filepath.Join(run.OutDir(), built.Name)
+			}
+			run.MustSubmit(image, testenv.LocalCluster, "result: 1,234,567")
+		})
 	}
 }
 

@@ -1,0 +1,44 @@
+package e2e_test
+
+import (
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/sparkpack/sparkpack/internal/bundle/formats"
+	"github.com/sparkpack/sparkpack/internal/testenv"
+)
+
+func TestEveryFormatRunsOnASeparateExecutor(t *testing.T) {
+	t.Parallel()
+	for _, traits := range formats.All {
+		format := traits.Format
+		t.Run(string(format), func(t *testing.T) {
+			t.Parallel()
+			source := "requirements.txt"
+			if format == formats.Conda {
+				source = "environment.yml"
+			}
+			run := testenv.Build(t, testenv.Project(t, "small"), "spark4", source, "--format", string(format)).MustBeGreen()
+			if run.Manifest.Format != format {
+				t.Errorf("the format is %s", run.Manifest.Format)
+			}
+			image := testenv.Image(t, "spark4")
+			if format == formats.Image {
+				built, _ := run.Manifest.Main()
+				image = "oci:" + filepath.Join(run.OutDir(), built.Name)
+			}
+			run.MustSubmit(image, testenv.LocalCluster, "result: 1,234,567")
+		})
+	}
+}
+
+func TestSubmitWorksInAShellThatRefusesUnsetVariables(t *testing.T) {
+	t.Parallel()
+	p := newVenvProject(t, map[string]string{"requirements.txt": "alpha\n", "app.py": testenv.Job("import alpha", "alpha.VERSION")})
+	result := testenv.RunIn(t, testenv.Image(t, "spark4"), map[string]string{"out": p.run("build").MustBeGreen().OutDir()},
+		"bash -u /sparkpack/out/submit.sh --master '"+testenv.LocalCluster+"' "+testenv.QuickSpark+" /sparkpack/out/app-*.py")
+	if result.Status != 0 || !strings.Contains(result.Stdout, "result: 1.0") {
+		t.Error(result)
+	}
+}

@@ -1,0 +1,4 @@
+# Paths are relative to the output folder.
+bash ./submit.sh --master k8s://https://KUBERNETES-API:443 --deploy-mode client \
+  --conf spark.kubernetes.container.image=REGISTRY/IMAGE \
+  ./job-54daf848a8f7.py

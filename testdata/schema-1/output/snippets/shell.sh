@@ -1,0 +1,2 @@
+# Paths are relative to the output folder.
+bash ./submit.sh --shell --master 'local[*]'

@@ -1,0 +1,2 @@
+# Paths are relative to the output folder.
+bash ./submit.sh --master yarn --deploy-mode client ./job-54daf848a8f7.py

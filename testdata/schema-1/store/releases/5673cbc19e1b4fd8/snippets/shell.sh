@@ -1,0 +1,1 @@
+bash ./submit.sh --shell --master 'local[*]'
