@@ -3,8 +3,8 @@ package options
 import (
 	"errors"
 	"fmt"
-	"io/fs"
 	"maps"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -13,7 +13,7 @@ import (
 	"github.com/sparkpack/sparkpack/internal/source/textfile"
 )
 
-// FileName is the optional file of options beside the dependency file.
+// FileName is the optional file of options beside the dependency file. Its letter case does not matter.
 const FileName = "sparkpack.toml"
 
 // Given holds flags or action inputs by option name, as the user typed them.
@@ -22,9 +22,17 @@ type Given map[string][]string
 // Load lays the given values over dir's sparkpack.toml, and that over the defaults. With no dir, no file is read.
 func Load(dir string, given Given) (Options, error) {
 	var o Options
-	file := fault.Location{File: filepath.Join(dir, FileName)}
+	var file fault.Location
 	stored := Given{}
-	if dir != "" {
+	entries, _ := os.ReadDir(dir) // reading the project reports a folder that cannot be listed
+	for _, entry := range entries {
+		if !strings.EqualFold(entry.Name(), FileName) {
+			continue
+		}
+		if file.File != "" {
+			return o, fault.Input("%s and %s both hold options", file.File, entry.Name()).WithFix("keep one, named %s", FileName)
+		}
+		file.File = filepath.Join(dir, entry.Name())
 		var err error
 		if stored, err = readFile(file.File); err != nil {
 			return o, err
@@ -52,9 +60,7 @@ func Load(dir string, given Given) (Options, error) {
 
 func readFile(path string) (Given, error) {
 	text, err := textfile.Read(path)
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil, nil
-	} else if err != nil {
+	if err != nil {
 		return nil, err
 	}
 	var table map[string]any

@@ -49,3 +49,30 @@ func TestMistakesInTheFileAreNamed(t *testing.T) {
 		}
 	}
 }
+
+func TestTheFileIsFoundInAnyLetterCase(t *testing.T) {
+	dir := t.TempDir()
+	write := func(name string) {
+		if err := os.WriteFile(filepath.Join(dir, name), []byte("image = 'stored'"), 0o644); err != nil {
+			t.Fatal(err)
+		}
+	}
+	write("sparkpack.TOML")
+	if got, err := Load(dir, nil); err != nil || got.Image != "stored" {
+		t.Errorf("got image %q, %v", got.Image, err)
+	}
+	t.Chdir(dir)
+	if got, err := Load("", nil); err != nil || got.Image != "" {
+		t.Errorf("with no folder, got image %q, %v", got.Image, err)
+	}
+
+	write("Sparkpack.toml")
+	_, err := Load(dir, nil)
+	if entries, _ := os.ReadDir(dir); len(entries) == 1 { // this file system ignores letter case
+		if err != nil {
+			t.Error(err)
+		}
+	} else if fault.ExitStatus(err) != 2 || !strings.Contains(err.Error(), "Sparkpack.toml and sparkpack.TOML") {
+		t.Errorf("two files gave %v", err)
+	}
+}

@@ -28,6 +28,12 @@ type poetryTable struct {
 
 func (r *reader) readPoetry(file *pyproject) error {
 	poetry := file.Tool.Poetry
+	for _, source := range poetry.Source { // a misspelt "explicit" would let the source serve any package
+		if !slices.Contains([]string{"", "primary", "supplemental", "explicit", "default", "secondary"}, source.Priority) {
+			return fault.Input("%q is not a source's priority", source.Priority).At(file.lineOf(source.Priority)).
+				WithFix("use primary, supplemental or explicit")
+		}
+	}
 	r.Sources.Under(poetry.sources())
 	wanted := map[string]bool{}
 	for _, extra := range r.Extras {

@@ -12,7 +12,7 @@ import (
 )
 
 var (
-	poetryClause = regexp.MustCompile(`(\^|~=?|[<>=!]=?)?\s*([\w.*+!-]+)`)
+	poetryClause = regexp.MustCompile(`(\^|~=?|[<>=!]=?)?\s*([\w*][\w.*+!-]*)`)
 	leadingZeros = regexp.MustCompile(`^(0\.){0,2}`)
 	release      = regexp.MustCompile(`\d+(\.\d+)*`)
 )
@@ -90,6 +90,9 @@ func (r Requirement) hasGaps() bool {
 func pythonSpecifier(constraint string) string {
 	const oldestMinor, minors, patches = 7, 20, 40
 	req := poetryConstraint(constraint)
+	if !req.hasGaps() {
+		return req.Specifier
+	}
 	clauses := []string{req.Specifier}
 	for minor := oldestMinor; minor < minors; minor++ {
 		var excluded []string

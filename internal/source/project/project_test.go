@@ -120,6 +120,7 @@ func TestMistakesNameTheirLine(t *testing.T) {
 		"requirements.txt:1: --upgrade is not an option":    {"requirements.txt": "--upgrade"},
 		"environment.yml:3: this is not a conda package":    {"environment.yml": "dependencies:\n  - six\n  - python: 3.10\n"},
 		"environment.yml: this has no `dependencies:`":      {"environment.yml": "packages: [six]"},
+		`pyproject.toml:2: "Explicit" is not a source's`:    {"pyproject.toml": "[[tool.poetry.source]]\npriority = 'Explicit'\n"},
 		"pyproject.toml:2: this is not valid TOML":          {"pyproject.toml": "[project]\nname = job\n"},
 		`pyproject.toml:3: "pandas=2" is not a requirement`: {"pyproject.toml": "[project]\ndependencies = [\n'pandas=2']\n"},
 	} {
@@ -158,7 +159,8 @@ func TestACondaLockIsInstalledDependenciesFirst(t *testing.T) {
 func TestPoetryConstraints(t *testing.T) {
 	for poetry, want := range map[string]string{
 		"^1.2.3": ">=1.2.3,<2", "^0.2.3": ">=0.2.3,<0.3", "^0.0.3": ">=0.0.3,<0.0.4", "^0": ">=0,<1", "~1.2.3": ">=1.2.3,<1.3", "~1": ">=1,<2",
-		"*": "", "1.2.*": "==1.2.*", "1.2.3": "==1.2.3", ">= 1.2, < 2": ">=1.2,<2", ">=1 <2": ">=1,<2", "~=1.4": "~=1.4", "^1.0 || ^2.1": ">=1.0,<3",
+		"*": "", "1.2.*": "==1.2.*", "1.2.3": "==1.2.3", ">= 1.2, < 2": ">=1.2,<2", ">=1 <2": ">=1,<2", "~=1.4": "~=1.4",
+		">=1 !=1.5": ">=1,!=1.5", "^1.0 || ^2.1": ">=1.0,<3",
 	} {
 		if got := poetryConstraint(poetry).Specifier; got != want {
 			t.Errorf("%s gave %s, expected %s", poetry, got, want)

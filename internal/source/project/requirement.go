@@ -67,7 +67,10 @@ func (r Requirement) Allows(version string) bool {
 
 // Allows reports whether version meets a PEP 440 specifier. What cannot be parsed is left to the installer.
 func Allows(specifier, version string) bool {
-	specifiers, err := pep440.NewSpecifiers(specifier, pep440.WithPreRelease(true))
+	specifiers, err := pep440.NewSpecifiers(specifier)
+	if digits := release.FindString(version); strings.Contains(specifier, ".*") && !strings.Contains(version, "!") {
+		version = strings.Replace(version, digits, digits+".0.0.0", 1) // the library does not see that 2 meets ==2.0.*
+	}
 	parsed, versionErr := pep440.Parse(version)
 	return specifier == "" || err != nil || versionErr != nil || specifiers.Check(parsed)
 }
