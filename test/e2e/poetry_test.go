@@ -19,7 +19,7 @@ func inVenv(t *testing.T, dir string, env []string, args ...string) testenv.Run 
 // lockedWheels runs `sparkpack lock`, and gives the pins by name.
 func lockedWheels(t *testing.T, dir string, env ...string) map[string]lockfile.Wheel {
 	t.Helper()
-	if run := inVenv(t, dir, env, "lock"); run.Result.Status != 0 {
+	if run := inVenv(t, dir, env, "lock"); run.Status != 0 {
 		t.Fatal(run.Result)
 	}
 	file, err := lockfile.Read(filepath.Join(dir, manifest.LockName))
