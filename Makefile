@@ -17,8 +17,8 @@ build: ## The CLI, as bin/sparkpack
 setup: ## Install what the tests and the linters need
 	@scripts/setup.sh
 
+# golangci-lint includes go vet, so the quick tests do not run it again.
 lint: setup ## Every linter, on all code
-	go vet ./...
 	golangci-lint run
 	ruff check .
 	ruff format --check .
@@ -30,11 +30,11 @@ test: lint test-unit test-e2e ## What CI runs
 
 # The race detector needs cgo. The programs that tests build and run are still built without it, as they are released.
 test-unit: setup ## The unit tests, with the race detector
-	CGO_ENABLED=1 go test -race -timeout 20m ./internal/...
+	CGO_ENABLED=1 go test -race -vet=off -timeout 20m ./internal/...
 
 # Go's test cache cannot see a change to the program that these tests build.
 test-e2e: setup ## Whole builds on real Spark, and every other quick test
-	go test -count=1 -timeout 20m $$(go list ./... | grep -v /internal/)
+	go test -vet=off -count=1 -timeout 20m $$(go list ./... | grep -v /internal/)
 
 suites: ## The slow suites' names, from which the scheduled workflow makes its matrix
 	@echo $(SUITES)
