@@ -45,10 +45,11 @@ func (s *step) plan() {
 		s.setOutput("downloads-key", s.downloadsKey())
 	}
 	if pull, ok := s.pullRequest(); ok && s.wantsBase() {
+		branch := "refs/heads/" + pull.branch
 		s.setOutput("base-path", s.baseDir())
-		s.setOutput("base-key", s.variantKey()+pull.base)
+		s.setOutput("base-key", s.variantKey(branch)+pull.base)
 		// The last prefix serves a pull request that changes the image or the format.
-		s.setOutput("base-fallbacks", s.variantKey()+"\n"+s.projectKey())
+		s.setOutput("base-fallbacks", s.variantKey(branch)+"\n"+s.projectKey(branch))
 	}
 }
 
@@ -95,9 +96,12 @@ func (s *step) variant() string {
 	return fingerprint(o.Image, o.Platform, o.Format, o.Python, o.Spark, o.Extras, o.Groups, o.Slim)
 }
 
-func (s *step) projectKey() string { return "sparkpack-manifest-" + s.project() + "-" }
+// projectKey names the branch, because a pull request into any branch can also restore the default branch's entries.
+func (s *step) projectKey(ref string) string {
+	return "sparkpack-manifest-" + fingerprint(ref, s.project()) + "-"
+}
 
-func (s *step) variantKey() string { return s.projectKey() + s.variant() + "-" }
+func (s *step) variantKey(ref string) string { return s.projectKey(ref) + s.variant() + "-" }
 
 func (s *step) baseDir() string { return temp("base", s.project()) }
 
@@ -134,7 +138,7 @@ func (s *step) keep(o *report.Outcome) error {
 	}
 	if err == nil {
 		s.setOutput("base-path", s.baseDir())
-		s.setOutput("base-key", s.variantKey()+s.github.SHA+"-"+unique())
+		s.setOutput("base-key", s.variantKey(s.github.Ref)+s.github.SHA+"-"+unique())
 	}
 	return err
 }
