@@ -10,10 +10,12 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strings"
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"github.com/google/go-containerregistry/pkg/v1/layout"
 
+	"github.com/sparkpack/sparkpack/internal/bundle/formats"
 	"github.com/sparkpack/sparkpack/internal/record/fault"
 )
 
@@ -37,7 +39,12 @@ func Read(dir string) (*Manifest, error) {
 	} else if err != nil {
 		return nil, fault.Input("%w", err)
 	}
-	return Parse(path, data)
+	m, err := Parse(path, data)
+	// A job with no code and no packages ships nothing, and only the folder tells that from a list that was lost.
+	if shipped, _ := fs.Glob(os.DirFS(dir), "*-"+strings.Repeat("[0-9a-f]", 12)+".*"); err == nil && len(m.Files) == 0 && len(shipped) > 0 {
+		return nil, unlisted(path, m.Format)
+	}
+	return m, err
 }
 
 // Parse decodes a manifest that came from origin.
@@ -57,7 +64,15 @@ func Parse(origin string, data []byte) (*Manifest, error) {
 			return nil, fault.Input("%s lists %q, which is not a plain file name with a sha256", origin, file.Name)
 		}
 	}
+	if m.Format.Transport().HasEnvironment() && len(m.FilesWith(RoleEnvironment)) != 1 || len(m.Files) == 0 && len(m.Packages) > 0 {
+		return nil, unlisted(origin, m.Format)
+	}
 	return &m, nil
+}
+
+func unlisted(origin string, format formats.Format) error {
+	return fault.Input("%s does not list the file that its format, %s, ships", origin, format).
+		WithFix("download the output folder again, or delete it and build again")
 }
 
 // Encode gives the bytes of manifest.json.
