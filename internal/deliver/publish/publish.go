@@ -123,14 +123,17 @@ func inside(dir, path string) bool {
 	return false
 }
 
-// releaseID hashes what runs: the shipped files and the image that they were proved in.
+// releaseID hashes what runs, where it runs and what was proved: the manifest, less what differs between two
+// runs of one build. The shipped files stand for the packages.
 func releaseID(m *manifest.Manifest) string {
-	hash := sha256.New()
-	fmt.Fprintf(hash, "%q\n", m.Image.Digest)
-	for _, file := range m.Files {
-		fmt.Fprintf(hash, "%q %q %q\n", file.Role, file.Name, file.SHA256)
+	identity := withoutURLs(m)
+	identity.Packages, identity.Warnings, identity.Notes = nil, nil, nil
+	identity.ColdStart, identity.Checks = manifest.ColdStart{}, nil
+	for _, check := range m.Checks {
+		identity.Checks = append(identity.Checks, manifest.Check{Name: check.Name, Status: check.Status})
 	}
-	return fmt.Sprintf("%.8x", hash.Sum(nil))
+	data, _ := identity.Encode() // only a measured time could fail to encode
+	return fmt.Sprintf("%.8x", sha256.Sum256(data))
 }
 
 // documents gives all of a release but its shipped files and manifest, for a manifest that holds the URLs.
