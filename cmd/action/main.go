@@ -8,10 +8,12 @@ import (
 	"syscall"
 
 	"github.com/sparkpack/sparkpack/internal/action"
+	"github.com/sparkpack/sparkpack/internal/record/fault"
 	"github.com/sparkpack/sparkpack/internal/runtime/sandbox"
 )
 
 func main() {
+	defer fault.ExitOnPanic()
 	sandbox.Init()
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	status := action.Main(ctx, os.Args[1:], os.Stdout)

@@ -91,8 +91,8 @@ func (e *Error) Error() string {
 
 func (e *Error) Unwrap() error { return e.wrapped }
 
-// All lists the failures in err, which may come from errors.Join. A plain error counts as an outside
-// failure: what nobody has classified is nearly always I/O.
+// All lists the failures in err, which may come from errors.Join. A plain error is an outside
+// failure if it is of a kind that comes from there, and otherwise a bug.
 func All(err error) []*Error {
 	if err == nil {
 		return nil
@@ -109,7 +109,10 @@ func All(err error) []*Error {
 			return all
 		}
 	}
-	return []*Error{Outside("%w", err)}
+	if isOutside(err) {
+		return []*Error{Outside("%w", err)}
+	}
+	return []*Error{Bug("%w", err)}
 }
 
 // ExitStatus is the process's exit status for err. Of several failures, the first decides.
