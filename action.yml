@@ -28,6 +28,8 @@ inputs:
     description: "The project's dependency groups to install. One to a line"
   py-files:
     description: "The job's own modules, packages, source folders, zips and eggs. One to a line"
+  files:
+    description: "More of the project's files and folders to ship with its code, even if git ignores them or they look like credentials. One to a line"
   jars:
     description: "Jar files to ship. One to a line"
   packages:

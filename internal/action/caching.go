@@ -20,9 +20,9 @@ import (
 // The Actions cache keeps two things: downloads, and the manifest of each branch's last green build,
 // which pull requests into that branch compare themselves with.
 
-// savedPaths are the cache's tools, head starts and stores. Images are too large for the Actions
+// savedPaths are the cache's tools, stores and recordings of Spark's start-up. Images are too large for the Actions
 // cache, and work folders hold logins. An exclusion counts only against a pattern of the same depth.
-var savedPaths = []string{"tools", smoke.HeadStartKind, "stores/*.sparkpack", "stores/*/*", "!stores/*/work"}
+var savedPaths = []string{"tools", smoke.StartupKind, "stores/*.sparkpack", "stores/*/*", "!stores/*/work"}
 
 // restoredVariable is the key under which action.yml found downloads.
 const restoredVariable = "SPARKPACK_RESTORED"
@@ -67,7 +67,7 @@ func (s *step) downloadsDir() (string, bool) {
 
 func isHosted() bool { return os.Getenv("RUNNER_ENVIRONMENT") == "github-hosted" }
 
-// recording has a branch's build make the head start, since its pull requests get its cache and only that.
+// recording has a branch's build record Spark's start-up, since its pull requests get its cache and only that.
 func (s *step) recording() smoke.Recording {
 	if !isHosted() {
 		return smoke.RecordIfCacheLasts
@@ -78,10 +78,10 @@ func (s *step) recording() smoke.Recording {
 	return smoke.RecordNow
 }
 
-// headStarts names the cache's recorded classes, so that new ones get saved.
-func (s *step) headStarts() []string {
+// recordings names the cache's recorded classes, so that new ones get saved.
+func (s *step) recordings() []string {
 	dir, _ := s.downloadsDir()
-	names, _ := fs.Glob(os.DirFS(dir), smoke.HeadStartKind+"/classes-*")
+	names, _ := fs.Glob(os.DirFS(dir), smoke.StartupKind+"/recorded-*")
 	return names
 }
 
@@ -122,7 +122,7 @@ func (s *step) keep(o *report.Outcome) error {
 	if !o.Green() || o.Manifest == nil || !s.saves() {
 		return nil
 	}
-	contents := append([]string{version.Number, s.command, o.Manifest.Python, o.Manifest.Spark}, s.headStarts()...)
+	contents := append([]string{version.Number, s.command, o.Manifest.Python, o.Manifest.Spark}, s.recordings()...)
 	for _, p := range o.Manifest.Packages {
 		contents = append(contents, p.Name, p.Version, p.Build, p.SHA256)
 	}

@@ -1,4 +1,3 @@
-// Package cluster knows what each Spark release needs of Python, Java and Python's packages.
 package cluster
 
 import (
@@ -43,20 +42,8 @@ func limits(pandas, pyarrow, numpy string) map[string]string {
 	return map[string]string{"pandas": pandas, "pyarrow": pyarrow, "numpy": numpy}
 }
 
-// Extras are the packages behind pyspark's extras. They are shipped although pyspark is not.
-var Extras = map[string][]string{
-	"sql":             {"pandas", "pyarrow", "numpy"},
-	"pandas-on-spark": {"pandas", "pyarrow", "numpy"},
-	"ml":              {"numpy"},
-	"mllib":           {"numpy"},
-	"connect":         {"pandas", "pyarrow", "numpy", "grpcio", "grpcio-status", "googleapis-common-protos", "zstandard"},
-}
-
-// Provides reports whether the cluster supplies the package, so that it is never downloaded or shipped.
-func Provides(name string) bool { return name == "pyspark" || name == "py4j" }
-
-// Cluster is the Spark that a build is for.
-type Cluster struct {
+// Spark is one version of Spark.
+type Spark struct {
 	Release
 	Version string
 	// Untried is true for a Spark newer than any in Releases, which gets the newest one's limits.
@@ -66,18 +53,18 @@ type Cluster struct {
 var versionPattern = regexp.MustCompile(`^v?(\d{1,3})\.(\d{1,3})(\.\d+)?(?:[-.+][\w.-]+)?$`)
 
 // Find looks up a version such as "3.5", "3.5.1" or "3.5.1-amzn-0".
-func Find(version string) (Cluster, error) {
+func Find(version string) (Spark, error) {
 	parts := versionPattern.FindStringSubmatch(version)
 	if parts == nil {
-		return Cluster{}, fault.Input("%q is not a Spark version", version).WithFix("write it like %s", DefaultVersion)
+		return Spark{}, fault.Input("%q is not a Spark version", version).WithFix("write it like %s", DefaultVersion)
 	}
 	minor := parts[1] + "." + parts[2]
 	for _, release := range Releases {
 		if release.Minor == minor {
 			if parts[3] == "" {
-				return Cluster{Release: release, Version: release.Patch}, nil
+				return Spark{Release: release, Version: release.Patch}, nil
 			}
-			return Cluster{Release: release, Version: minor + parts[3]}, nil
+			return Spark{Release: release, Version: minor + parts[3]}, nil
 		}
 	}
 	newest := Releases[len(Releases)-1]
@@ -86,9 +73,9 @@ func Find(version string) (Cluster, error) {
 		if patch == "" {
 			patch = ".0"
 		}
-		return Cluster{Release: newest, Version: minor + patch, Untried: true}, nil
+		return Spark{Release: newest, Version: minor + patch, Untried: true}, nil
 	}
-	return Cluster{}, fault.Input("Spark %s is not supported: the oldest is %s", version, Releases[0].Minor).
+	return Spark{}, fault.Input("Spark %s is not supported: the oldest is %s", version, Releases[0].Minor).
 		WithFix("use an image with Spark %s or newer", Releases[0].Minor)
 }
 

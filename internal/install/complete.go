@@ -11,7 +11,6 @@ import (
 	"strconv"
 	"strings"
 
-	spark "github.com/sparkpack/sparkpack/internal/cluster"
 	"github.com/sparkpack/sparkpack/internal/install/inventory"
 	"github.com/sparkpack/sparkpack/internal/record/fault"
 	"github.com/sparkpack/sparkpack/internal/record/lockfile"
@@ -22,38 +21,23 @@ import (
 
 // Pins are installed with no solving, so no installer notices one that a merge has dropped from sparkpack.lock.
 
-// obeyedPins are those of sparkpack.lock that the project's own lock does not replace.
-func (e *Environment) obeyedPins() (pins lockfile.Pins, conda, wheels bool) {
-	p := e.plan.Project
-	if e.plan.Pins == nil || p.Conda != nil && p.Conda.Explicit != nil {
-		return pins, false, false
-	}
-	if pins = *e.plan.Pins; p.Locked() {
-		pins.Wheels = nil
-	}
-	return pins, e.plan.Python != "", !p.Locked()
-}
-
 var condaSpecName = regexp.MustCompile(`^(?:\S+::)?([\w.-]*)`)
 
 // lacksConda gives the name in a conda match spec, and whether that package should be among the pins and is not.
-func lacksConda(pins []lockfile.Conda, spec string) (string, bool) {
+func (b *builder) lacksConda(pins []lockfile.Conda, spec string) (string, bool) {
 	name := strings.ToLower(condaSpecName.FindStringSubmatch(spec)[1])
-	isVirtual := strings.HasPrefix(name, "__")
-	return name, !isVirtual && !spark.Provides(name) && !slices.ContainsFunc(pins, func(pin lockfile.Conda) bool {
-		file, _ := project.ParseCondaURL(pin.File)
-		return file.Name == name
-	})
+	isPinned := slices.ContainsFunc(pins, func(pin lockfile.Conda) bool { return condaName(pin) == name })
+	return name, !isPinned && !strings.HasPrefix(name, "__") && !b.plan.Cluster.Provides(name) // such a name is virtual
 }
 
 // checkPins refuses, before anything is installed, a lock that lacks a hash or a conda package that was asked for.
-func (e *Environment) checkPins() error {
-	pins, obeyed, _ := e.obeyedPins()
-	if name := pins.Unhashed(); name != "" {
+func (b *builder) checkPins() error {
+	pins, obeyed := b.solution.Pins, b.solution.Obeyed && b.plan.solvesConda()
+	if name := pins.Unhashed(); name != "" && b.solution.Obeyed {
 		return lockfile.Lacks("hash", name)
 	}
-	for _, spec := range e.condaSpecs() {
-		if name, lacks := lacksConda(pins.Conda, spec); obeyed && lacks && !foreignOnly.MatchString(name) {
+	for _, spec := range b.condaSpecs() {
+		if name, lacks := b.lacksConda(pins.Conda, spec); obeyed && lacks && !foreignOnly.MatchString(name) {
 			return lockfile.Lacks("pin", name)
 		}
 	}
@@ -61,58 +45,42 @@ func (e *Environment) checkPins() error {
 }
 
 // checkCondaComplete refuses a lock that lacks a dependency of an installed conda package.
-func (e *Environment) checkCondaComplete(ctx context.Context) error {
-	pins, obeyed, _ := e.obeyedPins()
-	if !obeyed {
+func (b *builder) checkCondaComplete(ctx context.Context) error {
+	pins := b.solution.Pins
+	if !b.solution.Obeyed || !b.plan.solvesConda() {
 		return nil
 	}
-	specs, err := inventory.CondaDependencies(e.Prefix.Host)
+	specs, err := inventory.CondaDependencies(b.Prefix.Host)
 	if err != nil {
 		return err
 	}
 	var solved []lockfile.Conda
 	for _, spec := range specs {
-		name, lacks := lacksConda(pins.Conda, spec)
+		name, lacks := b.lacksConda(pins.Conda, spec)
 		if !lacks {
 			continue
 		}
 		// Channels patch dependencies after a package is published, so the solver may overrule the package's own list.
 		if solved == nil {
-			solved = e.solvePinned(ctx, pins.Conda)
+			if solved, err = b.solvePinned(ctx, b.plan.Project.Conda, pins.Conda); err != nil {
+				solved, _ = b.solvePinned(ctx, b.plan.Project.Conda, pins.Conda, "--offline")
+			}
 		}
-		if _, unneeded := lacksConda(solved, spec); solved == nil || !unneeded {
+		if _, unneeded := b.lacksConda(solved, spec); solved == nil || !unneeded {
 			return lockfile.Lacks("pin", name)
 		}
 	}
 	return nil
 }
 
-// solvePinned gives the pins with all that they need, from cached indexes when offline. It is nil with no answer.
-func (e *Environment) solvePinned(ctx context.Context, pins []lockfile.Conda) []lockfile.Conda {
-	channels := e.channels(e.plan.Project.Conda)
-	var specs []string
-	for _, pin := range pins {
-		file, _ := project.ParseCondaURL(pin.File)
-		specs = append(specs, file.Name+" =="+file.Version+" "+file.Build)
-		if !slices.ContainsFunc(channels, func(channel string) bool { return channelName(channel) == pin.Channel }) {
-			channels = append(channels, pin.Channel)
-		}
-	}
-	solved, err := e.dryRun(ctx, channels, specs, nil, "--no-channel-priority")
-	if err != nil {
-		solved, _ = e.dryRun(ctx, channels, specs, nil, "--no-channel-priority", "--offline")
-	}
-	return solved
-}
-
 var unmetPlaceholder = regexp.MustCompile(`you require unmet-(\d+)`)
 
 // checkWheelsComplete refuses a lock that lacks a wheel which the project, or an installed package, requires.
-func (e *Environment) checkWheelsComplete(ctx context.Context) error {
-	if _, _, obeyed := e.obeyedPins(); !obeyed {
+func (b *builder) checkWheelsComplete(ctx context.Context) error {
+	if !b.solution.Obeyed || b.plan.Project.Locked() {
 		return nil
 	}
-	unmet := e.unmetRequirements()
+	unmet := b.unmetRequirements()
 	if len(unmet) == 0 {
 		return nil
 	}
@@ -121,17 +89,17 @@ func (e *Environment) checkWheelsComplete(ctx context.Context) error {
 	for i, req := range unmet {
 		fmt.Fprintln(&lines, project.Requirement{Name: fmt.Sprint("unmet-", i), Marker: req.Marker}.Line(nil))
 	}
-	list := e.Home.Join("install", "unmet.txt")
+	list := b.Home.Join("install", "unmet.txt")
 	if err := list.Write(lines.String()); err != nil {
 		return err
 	}
-	output, err := e.uv(ctx, e.Home, "pip", "compile", "--quiet", "--no-config", "--no-index", "--python", e.Python(), list.Inside)
+	output, err := b.uv(ctx, b.Home, "pip", "compile", "--quiet", "--no-config", "--no-index", "--python", b.python(), list.Inside)
 	if parts := unmetPlaceholder.FindStringSubmatch(output); parts != nil {
 		i, _ := strconv.Atoi(parts[1])
 		return lockfile.Lacks("pin", cmp.Or(unmet[i].Name, unmet[i].URL, filepath.Base(unmet[i].Path))).At(unmet[i].Where)
 	}
 	if _, failed := errors.AsType[*Failure](err); failed { // a malformed marker, which the resolver forgave
-		e.warn(fault.Location{}, "%s could not be checked for missing pins: %s", manifest.LockName, err)
+		b.Warn(fault.Location{}, "%s could not be checked for missing pins: %s", manifest.LockName, err)
 		return nil
 	}
 	return err
@@ -139,59 +107,59 @@ func (e *Environment) checkWheelsComplete(ctx context.Context) error {
 
 // unmetRequirements follows the requirements as the resolver did, and lists those that nothing installed meets.
 // Each has the markers of the way to it, which are not yet judged.
-func (e *Environment) unmetRequirements() (unmet []project.Requirement) {
+func (b *builder) unmetRequirements() (unmet []project.Requirement) {
 	seen := map[string]bool{}
 	var follow func(req project.Requirement, markers []string)
 	follow = func(req project.Requirement, markers []string) {
-		for _, req := range e.overridden(req) {
+		for _, req := range b.overridden(req) {
 			markers := slices.Clone(markers)
 			if req.Marker != "" && !slices.Contains(markers, "("+req.Marker+")") {
 				markers = append(markers, "("+req.Marker+")")
 			}
 			req.Marker = strings.Join(markers, " and ")
-			dist, installed := e.Inventory.Distributions[req.Name]
-			if !spark.Provides(req.Name) && (!installed || !e.isPinned(req.Name) && !project.Allows(req.Specifier, dist.Version)) {
+			dist, installed := b.Inventory.Distributions[req.Name]
+			if !b.plan.Cluster.Provides(req.Name) && (!installed || !b.isPinned(req.Name) && !project.Allows(req.Specifier, dist.Version)) {
 				unmet = append(unmet, req)
 				continue
 			}
 			for _, extra := range req.Extras {
 				if key := req.Name + "[" + extra + "]" + req.Marker; !seen[key] {
 					seen[key] = true
-					for _, next := range e.requires(dist, extra) {
+					for _, next := range b.requires(dist, extra) {
 						follow(next, markers)
 					}
 				}
 			}
 		}
 	}
-	for _, req := range e.requirements() {
-		req.Name = cmp.Or(req.Name, e.nameOf(req))
+	for _, req := range b.plan.requirements() {
+		req.Name = cmp.Or(req.Name, b.nameOf(req))
 		follow(req, nil)
 	}
-	if e.needsSetuptools(e.Inventory.Python, e.isPinned("pandas")) {
+	if b.plan.needsSetuptools(b.Inventory.Python, b.isPinned("pandas")) {
 		follow(project.Requirement{Name: "setuptools"}, nil)
 	}
-	for _, pin := range e.Pins.Wheels { // not conda's packages, whose Python metadata often lists what they do without
-		for _, req := range e.requires(e.Inventory.Distributions[pin.Name], "") {
+	for _, pin := range b.Pins.Wheels { // not conda's packages, whose Python metadata often lists what they do without
+		for _, req := range b.requires(b.Inventory.Distributions[pin.Name], "") {
 			follow(req, nil)
 		}
 	}
 	return unmet
 }
 
-func (e *Environment) isPinned(name string) bool {
-	return slices.ContainsFunc(e.Pins.Wheels, func(pin lockfile.Wheel) bool { return pin.Name == name })
+func (b *builder) isPinned(name string) bool {
+	return slices.ContainsFunc(b.Pins.Wheels, func(pin lockfile.Wheel) bool { return pin.Name == name })
 }
 
 // nameOf finds the package behind a bare path or URL. uv may spell an address another way, so
 // any such pin that no other requirement accounts for will do.
-func (e *Environment) nameOf(req project.Requirement) (name string) {
-	for _, pin := range e.Pins.Wheels {
-		if e.comesFrom(pin, req) {
+func (b *builder) nameOf(req project.Requirement) (name string) {
+	for _, pin := range b.Pins.Wheels {
+		if b.comesFrom(pin, req) {
 			return pin.Name
 		}
-		isSource := func(other project.Requirement) bool { return other.Name == pin.Name || e.comesFrom(pin, other) }
-		if pin.URL+pin.Path != "" && !slices.ContainsFunc(e.plan.Project.Requirements, isSource) {
+		isSource := func(other project.Requirement) bool { return other.Name == pin.Name || b.comesFrom(pin, other) }
+		if pin.URL+pin.Path != "" && !slices.ContainsFunc(b.plan.Project.Requirements, isSource) {
 			name = pin.Name
 		}
 	}
@@ -199,8 +167,8 @@ func (e *Environment) nameOf(req project.Requirement) (name string) {
 }
 
 // overridden gives the project's overrides of a requirement, or else the requirement itself.
-func (e *Environment) overridden(req project.Requirement) (all []project.Requirement) {
-	for _, override := range e.plan.Project.Overrides {
+func (b *builder) overridden(req project.Requirement) (all []project.Requirement) {
+	for _, override := range b.plan.Project.Overrides {
 		if override.Name != "" && override.Name == req.Name {
 			if req.Marker != "" {
 				override.Marker = fmt.Sprintf("(%s) and (%s)", req.Marker, cmp.Or(override.Marker, alwaysTrue))
@@ -222,9 +190,9 @@ var (
 )
 
 // requires lists what one extra of a distribution adds, or with no extra what it always needs.
-func (e *Environment) requires(dist inventory.Package, extra string) (all []project.Requirement) {
+func (b *builder) requires(dist inventory.Package, extra string) (all []project.Requirement) {
 	lines := dist.RequiresDist
-	for _, entry := range textfile.Tables(e.Settings.Python.UV["dependency-metadata"]) {
+	for _, entry := range textfile.Tables(b.Settings.Python.UV["dependency-metadata"]) {
 		name, _ := entry["name"].(string)
 		if version, stated := entry["version"].(string); manifest.Normalize(name) == dist.Dist &&
 			(!stated || project.Allows("=="+version, dist.Version)) {

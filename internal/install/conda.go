@@ -11,7 +11,6 @@ import (
 	"slices"
 	"strings"
 
-	spark "github.com/sparkpack/sparkpack/internal/cluster"
 	"github.com/sparkpack/sparkpack/internal/record/fault"
 	"github.com/sparkpack/sparkpack/internal/record/lockfile"
 	"github.com/sparkpack/sparkpack/internal/runtime/mirrors"
@@ -22,34 +21,32 @@ import (
 
 // installConda makes the conda layer: the project's conda packages, or else only Python. Solved or
 // locked, the same explicit list installs it, so both give the same bytes.
-func (e *Environment) installConda(ctx context.Context) error {
-	conda := e.plan.Project.Conda
-	channels := e.channels(conda)
+func (b *builder) installConda(ctx context.Context) error {
+	conda := b.plan.Project.Conda
 	var urls []string
 	var err error
-	switch {
-	case conda != nil && conda.Explicit != nil:
-		urls, err = e.lockedURLs(conda)
-	case e.plan.Pins != nil:
-		e.Pins.Conda = e.plan.Pins.Conda
-		urls, err = e.locatePins(ctx, e.Pins.Conda, channels)
-	default:
-		if e.Pins.Conda, err = e.solveConda(ctx, channels); err == nil {
-			urls, err = e.locatePins(ctx, e.Pins.Conda, channels)
-		}
+	if b.plan.hasCondaLock() {
+		urls, err = b.lockedURLs(conda)
+	} else {
+		urls, err = b.locatePins(ctx, b.solution.Pins.Conda, b.channels(conda))
 	}
 	if err == nil {
-		e.Stage.Status("installing %d conda packages", len(urls))
-		err = e.createExplicit(ctx, e.Prefix, urls)
-	}
-	if failure, ok := errors.AsType[*Failure](err); ok && conda == nil && failure.Diagnosis.Kind == fault.KindOutside {
-		failure.Diagnosis.Fix = "this format takes its Python from conda-forge: " + tools.NoCondaFix
+		b.Stage.Status("installing %d conda packages", len(urls))
+		err = b.createExplicit(ctx, b.Prefix, urls)
 	}
 	if err != nil || conda == nil || len(conda.Variables) == 0 {
 		return err
 	}
 	state, err := json.Marshal(map[string]any{"env_vars": conda.Variables}) // where conda itself keeps them
-	return errors.Join(err, e.Prefix.Join("conda-meta", "state").Write(string(state)))
+	return errors.Join(err, b.Prefix.Join("conda-meta", "state").Write(string(state)))
+}
+
+// explainConda tells a project with no conda packages why a channel was needed.
+func (b *builder) explainConda(err error) error {
+	if failure, ok := errors.AsType[*Failure](err); ok && b.plan.Project.Conda == nil && failure.Diagnosis.Kind == fault.KindOutside {
+		failure.Diagnosis.Fix = "this format takes its Python from conda-forge: " + tools.NoCondaFix
+	}
+	return err
 }
 
 // channels are the project's, or else this machine's. Python alone and tools always come from conda-forge.
@@ -82,16 +79,16 @@ func channelName(channel string) string {
 }
 
 // lockedURLs takes this platform's packages from the project's own conda lock.
-func (e *Environment) lockedURLs(conda *project.Conda) ([]string, error) {
-	platform := tools.Platforms[e.Executor.Platform].Conda
+func (b *builder) lockedURLs(conda *project.Conda) ([]string, error) {
+	platform := tools.Platforms[b.plan.Cluster.Platform].Conda
 	listed, ok := conda.Explicit[platform]
 	if !ok {
 		return nil, fault.Input("this pins packages for %s, and the executors need %s", strings.Join(slices.Sorted(maps.Keys(conda.Explicit)), " and "), platform).
-			At(fault.Location{File: e.plan.Project.File}).WithFix("lock it for %s, or name the environment.yml", platform)
+			At(fault.Location{File: b.plan.Project.File}).WithFix("lock it for %s, or name the environment.yml", platform)
 	}
 	var urls []string
 	for _, address := range listed {
-		if file, _ := project.ParseCondaURL(address); !spark.Provides(file.Name) {
+		if file, _ := project.ParseCondaURL(address); !b.plan.Cluster.Provides(file.Name) {
 			urls = append(urls, address)
 		}
 	}
@@ -99,15 +96,18 @@ func (e *Environment) lockedURLs(conda *project.Conda) ([]string, error) {
 }
 
 // recordLockedConda notes the packages of the project's own conda lock, with the hashes that arrived.
-func (e *Environment) recordLockedConda() error {
-	urls, err := e.lockedURLs(e.plan.Project.Conda)
+func (b *builder) recordLockedConda() error {
+	urls, err := b.lockedURLs(b.plan.Project.Conda)
 	for _, address := range urls {
 		file, _ := project.ParseCondaURL(address)
 		var record condaRecord
-		data, readErr := os.ReadFile(e.Prefix.Join("conda-meta", file.Name+"-"+file.Version+"-"+file.Build+".json").Host)
+		data, readErr := os.ReadFile(b.Prefix.Join("conda-meta", file.Name+"-"+file.Version+"-"+file.Build+".json").Host)
 		err = errors.Join(err, readErr, json.Unmarshal(data, &record))
-		record.URL, _, _ = strings.Cut(address, "#")
-		e.Pins.Conda = append(e.Pins.Conda, record.pin(channelName(record.base())))
+		var hashed bool
+		if record.URL, _, hashed = strings.Cut(address, "#"); !hashed {
+			b.Repeatable = false
+		}
+		b.Pins.Conda = append(b.Pins.Conda, record.pin(channelName(record.base())))
 	}
 	return err
 }
@@ -141,9 +141,7 @@ func (s *Session) dryRun(ctx context.Context, channels, specs, pinned []string, 
 		if i := slices.IndexFunc(channels, func(channel string) bool { inside, _ := s.Reach(channel); return inside == record.base() }); i >= 0 {
 			name = channelName(channels[i])
 		}
-		if !spark.Provides(record.Name) {
-			pins = append(pins, record.pin(name))
-		}
+		pins = append(pins, record.pin(name))
 	}
 	return pins, nil
 }

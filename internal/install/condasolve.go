@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	spark "github.com/sparkpack/sparkpack/internal/cluster"
+	"github.com/sparkpack/sparkpack/internal/cluster"
 	"github.com/sparkpack/sparkpack/internal/record/fault"
 	"github.com/sparkpack/sparkpack/internal/record/lockfile"
 	"github.com/sparkpack/sparkpack/internal/source/project"
@@ -23,16 +23,20 @@ var (
 	missingSpec   = regexp.MustCompile(`([\w.-]+) [^\n]*does not exist`)
 )
 
-func (e *Environment) solveConda(ctx context.Context, channels []string) ([]lockfile.Conda, error) {
-	e.Stage.Status("solving conda packages")
-	specs := e.condaSpecs()
-	if e.plan.Project.Conda == nil {
-		return e.dryRunKeeping(ctx, channels, specs, nil)
+func (b *builder) solveConda(ctx context.Context) ([]lockfile.Conda, error) {
+	b.Stage.Status("solving conda packages")
+	specs, channels := b.condaSpecs(), b.channels(b.plan.Project.Conda)
+	if b.plan.Project.Conda == nil {
+		return b.dryRunKeeping(ctx, channels, specs, nil)
 	}
-	limits := maps.Clone(e.plan.Cluster.Limits)
-	limits["pyspark"] = e.plan.Cluster.Minor + ".*"
+	limits := maps.Clone(b.plan.Cluster.Limits)
+	for _, provided := range b.plan.Cluster.Provided() {
+		if provided.Version != "" {
+			limits[provided.Name] = cluster.MinorOf(provided.Version) + ".*"
+		}
+	}
 	solve := func(limits map[string]string) ([]lockfile.Conda, error) {
-		return e.dryRunKeeping(ctx, channels, specs, limits)
+		return b.dryRunKeeping(ctx, channels, specs, limits)
 	}
 	pins, _, err := solveWithin(limits, solve)
 	if !isUnsolvable(err) || !slices.ContainsFunc(specs, exportedSpec.MatchString) {
@@ -43,11 +47,11 @@ func (e *Environment) solveConda(ctx context.Context, channels []string) ([]lock
 		specs[i] = exportedSpec.ReplaceAllString(spec, "$1==$2")
 	}
 	if pins, _, err = solveWithin(limits, solve); err == nil {
-		e.note("%s was exported on another platform: its versions are kept, without its build strings or that system's own libraries", e.plan.Project.File)
+		b.Note("%s was exported on another platform: its versions are kept, without its build strings or that system's own libraries", b.plan.Project.File)
 	}
 	if missing := missingFrom(err); len(missing) > 0 {
-		return nil, fault.Input("this was exported on another platform, and %s has no build of: %s", e.Executor.Platform, strings.Join(missing, ", ")).
-			At(fault.Location{File: e.plan.Project.File}).WithFix("remove those lines, or write the file with `conda env export --from-history`")
+		return nil, fault.Input("this was exported on another platform, and %s has no build of: %s", b.plan.Cluster.Platform, strings.Join(missing, ", ")).
+			At(fault.Location{File: b.plan.Project.File}).WithFix("remove those lines, or write the file with `conda env export --from-history`")
 	}
 	return pins, err
 }
@@ -63,9 +67,9 @@ func missingFrom(err error) (names []string) {
 	return slices.Compact(names)
 }
 
-func (e *Environment) condaSpecs() []string {
-	p := e.plan.Project
-	specs := []string{"python " + e.plan.Python + ".*"}
+func (b *builder) condaSpecs() []string {
+	p := b.plan.Project
+	specs := []string{"python " + b.plan.Python + ".*"}
 	if p.Conda == nil {
 		if wanted := strings.ReplaceAll(p.RequiresPython.Specifier, " ", ""); wanted != "" {
 			specs[0] += "," + wanted
@@ -74,23 +78,22 @@ func (e *Environment) condaSpecs() []string {
 	}
 	specs = append(specs, "pip") // as conda would, and it brings setuptools
 	for _, spec := range p.Conda.Specs {
-		switch {
-		case spec.Name == "pyspark": // conda's pyspark brings these along
-			specs = append(specs, spark.Extras["sql"]...)
-		case !spark.Provides(spec.Name):
+		if provided, ok := b.plan.Cluster.Package(spec.Name); ok {
+			specs = append(specs, provided.CondaNeeds...)
+		} else {
 			specs = append(specs, spec.Specifier)
 		}
 	}
-	if _, hasPandas := p.Asks("pandas"); e.needsSetuptools(e.plan.Python, hasPandas) {
+	if _, hasPandas := p.Asks("pandas"); b.plan.needsSetuptools(b.plan.Python, hasPandas) {
 		specs = append(specs, "setuptools")
 	}
 	return specs
 }
 
 // dryRunKeeping solves under the limits, and keeps each earlier pin that does not stand in the way.
-func (e *Environment) dryRunKeeping(ctx context.Context, channels, specs []string, limits map[string]string) ([]lockfile.Conda, error) {
+func (b *builder) dryRunKeeping(ctx context.Context, channels, specs []string, limits map[string]string) ([]lockfile.Conda, error) {
 	kept := map[string]string{}
-	for _, pin := range e.plan.Keep.Conda {
+	for _, pin := range b.keep.Conda {
 		file, _ := project.ParseCondaURL(pin.File)
 		kept[file.Name] = "==" + file.Version + " " + file.Build
 	}
@@ -101,10 +104,10 @@ func (e *Environment) dryRunKeeping(ctx context.Context, channels, specs []strin
 				pinned = append(pinned, name+" "+versions[name])
 			}
 		}
-		pins, err := e.dryRun(ctx, channels, specs, pinned)
+		pins, err := b.dryRun(ctx, channels, specs, pinned)
 		failure, _ := errors.AsType[*Failure](err)
 		if !isUnsolvable(err) || len(kept) == 0 {
-			return pins, err
+			return slices.DeleteFunc(pins, func(pin lockfile.Conda) bool { return b.plan.Cluster.Provides(condaName(pin)) }), err
 		}
 		before := len(kept)
 		for _, parts := range pinInConflict.FindAllStringSubmatch(failure.Output, -1) {
@@ -116,23 +119,34 @@ func (e *Environment) dryRunKeeping(ctx context.Context, channels, specs []strin
 	}
 }
 
+func condaName(pin lockfile.Conda) string {
+	file, _ := project.ParseCondaURL(pin.File)
+	return file.Name
+}
+
 // WithdrawnConda lists the pinned conda packages that their channel no longer offers to solvers.
-func (e *Environment) WithdrawnConda(ctx context.Context) ([]string, error) {
-	channels := e.channels(e.plan.Project.Conda)
+func WithdrawnConda(ctx context.Context, config Config, conda *project.Conda, pins []lockfile.Conda) ([]string, error) {
+	session, err := Open(ctx, config)
+	if err != nil {
+		return nil, err
+	}
+	defer session.Close()
+	if _, err = session.solvePinned(ctx, conda, pins); isUnsolvable(err) {
+		return missingFrom(err), nil
+	}
+	return nil, err
+}
+
+// solvePinned gives the pins with all that they need.
+func (s *Session) solvePinned(ctx context.Context, conda *project.Conda, pins []lockfile.Conda, flags ...string) ([]lockfile.Conda, error) {
+	channels := s.channels(conda)
 	var specs []string
-	for _, pin := range e.Pins.Conda {
+	for _, pin := range pins {
 		file, _ := project.ParseCondaURL(pin.File)
 		specs = append(specs, file.Name+" =="+file.Version+" "+file.Build)
 		if !slices.ContainsFunc(channels, func(channel string) bool { return channelName(channel) == pin.Channel }) {
 			channels = append(channels, pin.Channel)
 		}
 	}
-	if len(specs) == 0 {
-		return nil, nil
-	}
-	_, err := e.dryRun(ctx, channels, specs, nil, "--no-channel-priority")
-	if isUnsolvable(err) {
-		return missingFrom(err), nil
-	}
-	return nil, err
+	return s.dryRun(ctx, channels, specs, nil, append(flags, "--no-channel-priority")...)
 }

@@ -36,48 +36,48 @@ type claim struct {
 }
 
 // fillChecked installs, and installs again from fresh downloads where the cache was damaged.
-func (e *Environment) fillChecked(ctx context.Context) error {
-	empty := *e
-	if err := e.fill(ctx); err != nil {
+func (b *builder) fillChecked(ctx context.Context) error {
+	empty := *b
+	if err := b.fill(ctx); err != nil {
 		return err
 	}
-	broken, _ := e.brokenClaims(ctx)
+	broken, _ := b.brokenClaims(ctx)
 	if len(broken) == 0 {
 		return nil
 	}
-	fmt.Fprintf(e.Stage, "%s is not as %s lists it, so it is downloaded again\n", broken[0].file, broken[0].pkg.Name)
-	if err := errors.Join(e.evict(ctx, broken), os.RemoveAll(e.Prefix.Host)); err != nil {
+	fmt.Fprintf(b.Stage, "%s is not as %s lists it, so it is downloaded again\n", broken[0].file, broken[0].pkg.Name)
+	if err := errors.Join(b.evict(ctx, broken), os.RemoveAll(b.Prefix.Host)); err != nil {
 		return err
 	}
-	*e = empty
-	if err := e.fill(ctx); err != nil {
+	*b = empty
+	if err := b.fill(ctx); err != nil {
 		return err
 	}
-	_, excuses := e.brokenClaims(ctx) // what still differs was published so, and need not be fetched each time
+	_, marks := b.brokenClaims(ctx) // what still differs was published so, and need not be fetched each time
 	var err error
-	for _, excuse := range excuses {
-		err = errors.Join(err, excuse.Write(""))
+	for _, mark := range marks {
+		err = errors.Join(err, mark.Write(""))
 	}
 	return err
 }
 
-// brokenClaims lists the files that differ, and for each the mark that would excuse those very bytes.
-func (e *Environment) brokenClaims(ctx context.Context) (broken []claim, excuses []Place) {
+// brokenClaims lists the files that differ, and for each the marker file that would accept those bytes as published.
+func (b *builder) brokenClaims(ctx context.Context) (broken []claim, marks []Place) {
 	var mu sync.Mutex
 	var group errgroup.Group
 	group.SetLimit(runtime.GOMAXPROCS(0))
-	for batch := range slices.Chunk(e.claims(), 256) {
+	for batch := range slices.Chunk(b.claims(), 256) {
 		group.Go(func() error {
 			buffer := make([]byte, 128<<10)
 			for _, c := range batch {
-				found := hashFile(e.Prefix.Join(c.file).Host, buffer)
-				if found == c.sha256 || ctx.Err() != nil || len(e.Inventory.Owners(c.file)) > 1 {
+				found := hashFile(b.Prefix.Join(c.file).Host, buffer)
+				if found == c.sha256 || ctx.Err() != nil || len(b.Inventory.Owners(c.file)) > 1 {
 					continue
 				}
-				excuse := e.store.Join("as-published", fmt.Sprintf("%x", sha256.Sum256([]byte(c.file+c.sha256+found))))
-				if _, err := os.Stat(excuse.Host); err != nil {
+				mark := b.store.Join("as-published", fmt.Sprintf("%x", sha256.Sum256([]byte(c.file+c.sha256+found))))
+				if _, err := os.Stat(mark.Host); err != nil {
 					mu.Lock()
-					broken, excuses = append(broken, c), append(excuses, excuse)
+					broken, marks = append(broken, c), append(marks, mark)
 					mu.Unlock()
 				}
 			}
@@ -85,7 +85,7 @@ func (e *Environment) brokenClaims(ctx context.Context) (broken []claim, excuses
 		})
 	}
 	_ = group.Wait()
-	return broken, excuses
+	return broken, marks
 }
 
 // hashFile is empty for a file that cannot be read.
@@ -102,24 +102,24 @@ func hashFile(name string, buffer []byte) string {
 	return hex.EncodeToString(hash.Sum(nil))
 }
 
-func (e *Environment) claims() (claims []claim) {
-	for i := range e.Inventory.Packages {
-		if pkg := &e.Inventory.Packages[i]; pkg.Source == manifest.SourceConda {
-			claims = append(claims, e.condaClaims(pkg)...)
+func (b *builder) claims() (claims []claim) {
+	for i := range b.Inventory.Packages {
+		if pkg := &b.Inventory.Packages[i]; pkg.Source == manifest.SourceConda {
+			claims = append(claims, b.condaClaims(pkg)...)
 		} else {
-			claims = append(claims, e.wheelClaims(pkg)...)
+			claims = append(claims, b.wheelClaims(pkg)...)
 		}
 	}
 	return slices.DeleteFunc(claims, func(c claim) bool { return !filepath.IsLocal(c.file) })
 }
 
-func (e *Environment) wheelClaims(pkg *inventory.Package) (claims []claim) {
-	site := e.Inventory.SitePackages
+func (b *builder) wheelClaims(pkg *inventory.Package) (claims []claim) {
+	site := b.Inventory.SitePackages
 	for _, file := range pkg.Files {
 		if !strings.HasSuffix(file, ".dist-info/RECORD") || path.Dir(path.Dir(file)) != site {
 			continue
 		}
-		text, _ := os.ReadFile(e.Prefix.Join(file).Host)
+		text, _ := os.ReadFile(b.Prefix.Join(file).Host)
 		reader := csv.NewReader(strings.NewReader(string(text)))
 		reader.FieldsPerRecord, reader.LazyQuotes = -1, true
 		rows, _ := reader.ReadAll()
@@ -133,7 +133,7 @@ func (e *Environment) wheelClaims(pkg *inventory.Package) (claims []claim) {
 	return claims
 }
 
-func (e *Environment) condaClaims(pkg *inventory.Package) (claims []claim) {
+func (b *builder) condaClaims(pkg *inventory.Package) (claims []claim) {
 	var record struct {
 		Cached string `json:"extracted_package_dir"`
 		Data   struct {
@@ -145,7 +145,7 @@ func (e *Environment) condaClaims(pkg *inventory.Package) (claims []claim) {
 			}
 		} `json:"paths_data"`
 	}
-	text, _ := os.ReadFile(e.Prefix.Join("conda-meta", pkg.Name+"-"+pkg.Version+"-"+pkg.Build+".json").Host)
+	text, _ := os.ReadFile(b.Prefix.Join("conda-meta", pkg.Name+"-"+pkg.Version+"-"+pkg.Build+".json").Host)
 	_ = json.Unmarshal(text, &record)
 	for _, file := range record.Data.Paths {
 		if file.Type == "hardlink" && file.SHA256 != "" && file.SHA256 == file.Installed { // else the prefix was written into it
@@ -156,11 +156,11 @@ func (e *Environment) condaClaims(pkg *inventory.Package) (claims []claim) {
 }
 
 // evict takes the packages out of the download cache.
-func (e *Environment) evict(ctx context.Context, broken []claim) error {
+func (b *builder) evict(ctx context.Context, broken []claim) error {
 	var wheels []string
 	for _, c := range broken {
-		if rel, err := filepath.Rel(e.store.Inside, c.cached); err == nil && filepath.IsLocal(rel) {
-			if err := e.withCondaLock(ctx, func() error { return os.RemoveAll(e.store.Join(rel).Host) }); err != nil {
+		if rel, err := filepath.Rel(b.store.Inside, c.cached); err == nil && filepath.IsLocal(rel) {
+			if err := b.withCondaLock(ctx, func() error { return os.RemoveAll(b.store.Join(rel).Host) }); err != nil {
 				return err
 			}
 		} else if c.pkg.Source == manifest.SourcePyPI && !slices.Contains(wheels, c.pkg.Dist) {
@@ -170,6 +170,6 @@ func (e *Environment) evict(ctx context.Context, broken []claim) error {
 	if len(wheels) == 0 {
 		return nil
 	}
-	_, err := e.uv(ctx, e.Home, append([]string{"cache", "clean"}, wheels...)...)
+	_, err := b.uv(ctx, b.Home, append([]string{"cache", "clean"}, wheels...)...)
 	return err
 }

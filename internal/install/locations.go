@@ -14,15 +14,15 @@ import (
 
 // asWritten gives a pin the location that its requirement was written with, so that no variable's value is stored.
 // A git pin's commit moves to Revision, since a variable may stand for any part of the URL.
-func (e *Environment) asWritten(pin lockfile.Wheel) lockfile.Wheel {
-	for _, req := range e.plan.Project.Mentioned() {
-		if req.Written == "" || !e.comesFrom(pin, req) {
+func (b *builder) asWritten(pin lockfile.Wheel) lockfile.Wheel {
+	for _, req := range b.plan.Project.Mentioned() {
+		if req.Written == "" || !b.comesFrom(pin, req) {
 			continue
 		}
 		if req.Path != "" {
 			pin.Path = req.Written
 		} else {
-			pin.URL, pin.Revision = req.Written, project.GitRevision(e.located(pin).URL)
+			pin.URL, pin.Revision = req.Written, project.GitRevision(b.located(pin).URL)
 		}
 		break
 	}
@@ -30,12 +30,12 @@ func (e *Environment) asWritten(pin lockfile.Wheel) lockfile.Wheel {
 }
 
 // located undoes asWritten: it gives the requirement that installs a pin.
-func (e *Environment) located(pin lockfile.Wheel) project.Requirement {
+func (b *builder) located(pin lockfile.Wheel) project.Requirement {
 	actual := project.Requirement{Name: pin.Name, Specifier: "==" + pin.Version, URL: mirrors.Fill(pin.URL)}
 	if pin.Path != "" {
-		actual.Path = filepath.Join(e.sources.project, pin.Path)
+		actual.Path = filepath.Join(b.sources.project, pin.Path)
 	}
-	for _, req := range e.plan.Project.Mentioned() {
+	for _, req := range b.plan.Project.Mentioned() {
 		if req.Written == "" || req.Written != pin.URL+pin.Path || req.Name != "" && req.Name != pin.Name {
 			continue
 		}
@@ -48,8 +48,8 @@ func (e *Environment) located(pin lockfile.Wheel) project.Requirement {
 }
 
 // comesFrom reports whether a pin is what a requirement with a path or a URL resolved to.
-func (e *Environment) comesFrom(pin lockfile.Wheel, req project.Requirement) bool {
-	actual := e.located(pin)
+func (b *builder) comesFrom(pin lockfile.Wheel, req project.Requirement) bool {
+	actual := b.located(pin)
 	if req.Path != "" {
 		return actual.Path == req.Path
 	}

@@ -5,7 +5,6 @@ import (
 	"path/filepath"
 	"slices"
 
-	spark "github.com/sparkpack/sparkpack/internal/cluster"
 	"github.com/sparkpack/sparkpack/internal/record/lockfile"
 	"github.com/sparkpack/sparkpack/internal/record/manifest"
 	"github.com/sparkpack/sparkpack/internal/runtime/mirrors"
@@ -14,20 +13,20 @@ import (
 )
 
 // installPylock installs a pylock.toml, or a uv.lock exported as one, from the very URLs in it.
-func (e *Environment) installPylock(ctx context.Context, lock *project.Lock) error {
-	dir := e.staged(filepath.Dir(lock.File))
-	source, edited := e.staged(lock.File), dir.Join("pylock.sparkpack.toml")
+func (b *builder) installPylock(ctx context.Context, lock *project.Lock) error {
+	dir := b.staged(filepath.Dir(lock.File))
+	source, edited := b.staged(lock.File), dir.Join("pylock.sparkpack.toml")
 	if lock.Kind == project.UVLock {
-		args := []string{"export", "--quiet", "--frozen", "--python", e.Python(), "--format", "pylock.toml", "--no-default-groups", "--no-emit-project", "--output-file", edited.Inside}
+		args := []string{"export", "--quiet", "--frozen", "--python", b.python(), "--format", "pylock.toml", "--no-default-groups", "--no-emit-project", "--output-file", edited.Inside}
 		if lock.Member != "" {
 			args = append(args, "--package", lock.Member)
 		}
-		if _, err := e.uv(ctx, dir, slices.Concat(args, flags("--extra", lock.Extras), flags("--group", lock.Groups))...); err != nil {
+		if _, err := b.uv(ctx, dir, slices.Concat(args, flags("--extra", lock.Extras), flags("--group", lock.Groups))...); err != nil {
 			return err
 		}
 		source = edited
 	}
-	selection, err := e.editPylock(source, edited, lock)
+	selection, err := b.editPylock(source, edited, lock)
 	if err != nil {
 		return err
 	}
@@ -38,23 +37,23 @@ func (e *Environment) installPylock(ctx context.Context, lock *project.Lock) err
 	var pins []lockfile.Wheel
 	var repositories []string
 	for _, c := range found {
-		pins = append(pins, e.pin(c, dir))
+		pins = append(pins, b.pin(c, dir))
 		if c.VCS != nil {
 			repositories = append(repositories, mirrors.WithoutLogin(c.VCS.URL))
 		}
 	}
-	e.Stage.Status("installing from %s", filepath.Base(lock.File))
-	if err := e.pipInstall(ctx, "", repositories, append(selection, "--requirements", edited.Inside)...); err != nil {
+	b.Stage.Status("installing from %s", filepath.Base(lock.File))
+	if err := b.pipInstall(ctx, "", repositories, append(selection, "--requirements", edited.Inside)...); err != nil {
 		return err
 	}
-	if err := e.recordWheels(found, pins); err != nil {
+	if err := b.recordWheels(pins, wheelNames(found)); err != nil {
 		return err
 	}
-	for _, req := range e.requirements() {
-		overridden := slices.ContainsFunc(e.plan.Project.Overrides, func(other project.Requirement) bool { return other.Name == req.Name })
-		pkg, ok := e.installed(req.Name)
+	for _, req := range b.plan.requirements() {
+		overridden := slices.ContainsFunc(b.plan.Project.Overrides, func(other project.Requirement) bool { return other.Name == req.Name })
+		pkg, ok := b.installed(req.Name)
 		if req.Name != "" && req.Marker == "" && req.Path == "" && !overridden && (!ok || !req.Allows(pkg.Version)) {
-			return e.staleLock(req.Name)
+			return b.staleLock(req.Name)
 		}
 	}
 	return nil
@@ -62,7 +61,7 @@ func (e *Environment) installPylock(ctx context.Context, lock *project.Lock) err
 
 // editPylock leaves out what the cluster provides and the job's own code, and installs nothing as
 // editable. It gives the flags that select the file's own extras and groups.
-func (e *Environment) editPylock(source, dest Place, lock *project.Lock) ([]string, error) {
+func (b *builder) editPylock(source, dest Place, lock *project.Lock) ([]string, error) {
 	var file map[string]any
 	if _, err := textfile.ReadTOML(source.Host, &file); err != nil {
 		return nil, err
@@ -73,8 +72,8 @@ func (e *Environment) editPylock(source, dest Place, lock *project.Lock) ([]stri
 		if isLocal {
 			directory["editable"] = false
 		}
-		isOwn := isLocal && e.plan.Project.Package && lock.Kind == project.PyLock && (directory["path"] == "." || directory["path"] == "")
-		return isOwn || spark.Provides(manifest.Normalize(name))
+		isOwn := isLocal && b.plan.Project.Package && lock.Kind == project.PyLock && (directory["path"] == "." || directory["path"] == "")
+		return isOwn || b.plan.Cluster.Provides(manifest.Normalize(name))
 	})
 	var selection []string
 	if len(textfile.Strings(file["extras"])) > 0 {

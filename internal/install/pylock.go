@@ -63,9 +63,21 @@ func hashesOf(downloads []download) (hashes []string) {
 	return hashes
 }
 
+// wheelNames gives each wheel's file name by its hash.
+func wheelNames(found []candidate) map[string]string {
+	names := map[string]string{}
+	for _, c := range found {
+		for _, wheel := range c.Wheels {
+			for _, hash := range hashesOf([]download{wheel}) {
+				names[hash], _ = url.PathUnescape(cmp.Or(wheel.Name, path.Base(wheel.URL+wheel.Path)))
+			}
+		}
+	}
+	return names
+}
+
 // hasTag reports whether a wheel's file name covers one of the tags in an installed package's WHEEL file.
-func (d download) hasTag(tags []string) bool {
-	name, _ := url.PathUnescape(cmp.Or(d.Name, path.Base(d.URL+d.Path)))
+func hasTag(name string, tags []string) bool {
 	parts := strings.Split(strings.TrimSuffix(name, ".whl"), "-")
 	return len(parts) >= 5 && slices.ContainsFunc(tags, func(tag string) bool {
 		for i, wanted := range strings.SplitN(tag, "-", 3) {
@@ -78,7 +90,7 @@ func (d download) hasTag(tags []string) bool {
 }
 
 // pin turns a candidate from the pylock.toml in dir into a line of the lock.
-func (e *Environment) pin(c candidate, dir Place) lockfile.Wheel {
+func (b *builder) pin(c candidate, dir Place) lockfile.Wheel {
 	pin := lockfile.Wheel{Name: manifest.Normalize(c.Name), Version: c.Version, Hashes: hashesOf(c.downloads())}
 	pin.Built = len(c.Wheels) == 0 && (c.Archive == nil || !strings.Contains(c.Archive.URL+c.Archive.Path, ".whl"))
 	local, subdirectory := "", ""
@@ -101,7 +113,7 @@ func (e *Environment) pin(c candidate, dir Place) lockfile.Wheel {
 		if !path.IsAbs(local) {
 			local = path.Join(dir.Inside, local)
 		}
-		pin.Path, _ = filepath.Rel(e.stagedInside(e.sources.project), local)
+		pin.Path, _ = filepath.Rel(b.stagedInside(b.sources.project), local)
 	}
 	return pin
 }

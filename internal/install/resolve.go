@@ -5,21 +5,16 @@ import (
 	"errors"
 	"maps"
 	"os"
-	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
-	spark "github.com/sparkpack/sparkpack/internal/cluster"
 	"github.com/sparkpack/sparkpack/internal/record/fault"
-	"github.com/sparkpack/sparkpack/internal/record/manifest"
 	"github.com/sparkpack/sparkpack/internal/source/project"
-	"github.com/sparkpack/sparkpack/internal/store/archive"
 )
 
 // resolver asks uv which wheels the requirements need.
 type resolver struct {
-	*Environment
+	*builder
 	dir          Place
 	requirements []project.Requirement
 	// provided are the conda layer's Python packages, with their versions.
@@ -27,52 +22,37 @@ type resolver struct {
 	onlyBinary []string
 }
 
-func extrasOfSpark(req project.Requirement) (names []string) {
-	for _, extra := range req.Extras {
-		names = append(names, spark.Extras[extra]...)
-	}
-	return names
-}
-
-// requirements are the project's, with pyspark replaced by what its extras bring.
-func (e *Environment) requirements() []project.Requirement {
-	var all []project.Requirement
-	for _, req := range e.plan.Project.Requirements {
-		if req.Name == "pyspark" {
-			for _, name := range extrasOfSpark(req) {
-				all = append(all, project.Requirement{Name: name, Marker: req.Marker, Where: req.Where})
-			}
-		} else if !spark.Provides(req.Name) {
-			all = append(all, req)
-		}
-	}
-	return all
-}
-
 // resolve gives the packages to install, and the folder that their paths start from.
-func (e *Environment) resolve(ctx context.Context) ([]candidate, Place, error) {
-	e.Stage.Status("resolving wheels")
-	r := &resolver{Environment: e, dir: e.Home.Join("resolve"), requirements: e.requirements(), provided: map[string]string{}}
-	if err := errors.Join(os.RemoveAll(r.dir.Host), r.writeStandIns(ctx), e.provideGit(ctx, e.plan.Project.GitURLs())); err != nil {
+func (b *builder) resolve(ctx context.Context) ([]candidate, Place, error) {
+	b.Stage.Status("resolving wheels")
+	r := &resolver{builder: b, dir: b.Home.Join("resolve"), requirements: b.plan.requirements(), provided: map[string]string{}}
+	if err := errors.Join(os.RemoveAll(r.dir.Host), r.writeStandIns(ctx), b.provideGit(ctx, b.plan.Project.GitURLs())); err != nil {
 		return nil, r.dir, err
 	}
-	limits := map[string]string{"pyspark": " @ " + fileURL(r.dir.Join("spark", "pyspark-"+e.plan.Cluster.Version+"-py3-none-any.whl").Inside)}
-	if lock := e.plan.Project.Lock; lock != nil {
+	limits := map[string]string{}
+	for _, pkg := range b.plan.Cluster.Provided() {
+		if pkg.Version != "" {
+			limits[pkg.Name] = " @ " + fileURL(r.dir.Join("cluster", standInName(pkg.Name, pkg.Version)).Inside)
+		}
+	}
+	if lock := b.plan.Project.Lock; lock != nil {
 		r.obey(lock.Pins)
 	} else {
-		maps.Copy(limits, e.plan.Cluster.Limits)
+		maps.Copy(limits, b.plan.Cluster.Limits)
 		maps.DeleteFunc(limits, func(name, _ string) bool { return r.provided[name] != "" })
 	}
 	found, limits, err := solveWithin(limits, func(limits map[string]string) ([]candidate, error) { return r.compile(ctx, limits) })
 	if err != nil {
 		return nil, r.dir, err
 	}
-	if limits["pyspark"] == "" {
-		e.warn(fault.Location{}, "a dependency asks for another pyspark than the cluster's %s", e.plan.Cluster.Version)
+	for _, pkg := range b.plan.Cluster.Provided() {
+		if pkg.Version != "" && limits[pkg.Name] == "" {
+			b.Warn(fault.Location{}, "a dependency asks for another %s than the cluster's %s", pkg.Name, pkg.Version)
+		}
 	}
-	if e.plan.Project.Lock == nil {
-		if e.needsSetuptools(e.Inventory.Python, has(found, "pandas")) && !has(found, "setuptools") {
-			e.note("setuptools is added, because Spark %s imports distutils and Python %s has none", e.plan.Cluster.Minor, e.Inventory.Python)
+	if b.plan.Project.Lock == nil {
+		if b.plan.needsSetuptools(b.Inventory.Python, has(found, "pandas")) && !has(found, "setuptools") {
+			b.Note("setuptools is added, because Spark %s imports distutils and Python %s has none", b.plan.Cluster.Minor, b.Inventory.Python)
 			r.requirements = append(r.requirements, project.Requirement{Name: "setuptools"})
 			if found, err = r.compile(ctx, limits); err != nil {
 				return nil, r.dir, err
@@ -81,7 +61,7 @@ func (e *Environment) resolve(ctx context.Context) ([]candidate, Place, error) {
 		found, err = r.preferWheels(ctx, found, limits)
 	}
 	return slices.DeleteFunc(found, func(c candidate) bool {
-		return spark.Provides(c.Name) || c.fromIndex() && r.provided[c.Name] == c.Version
+		return b.plan.Cluster.Provides(c.Name) || c.fromIndex() && r.provided[c.Name] == c.Version
 	}), r.dir, err
 }
 
@@ -92,7 +72,7 @@ func has(found []candidate, name string) bool {
 // obey makes each package that poetry.lock ties to a source a requirement, since only those can have one.
 func (r *resolver) obey(pins []project.Requirement) {
 	for _, pin := range pins {
-		if pin.Index+pin.URL+pin.Path == "" || spark.Provides(pin.Name) {
+		if pin.Index+pin.URL+pin.Path == "" || r.plan.Cluster.Provides(pin.Name) {
 			continue
 		}
 		direct := false
@@ -105,55 +85,6 @@ func (r *resolver) obey(pins []project.Requirement) {
 			r.requirements = append(r.requirements, pin)
 		}
 	}
-}
-
-var metadataField = regexp.MustCompile(`(?m)^(Name|Version): *(\S+)`)
-
-// writeStandIns writes wheels that hold only metadata, so that uv can resolve against what it must not
-// install: the cluster's pyspark, and the conda layer's packages.
-func (r *resolver) writeStandIns(ctx context.Context) error {
-	pyspark := "Metadata-Version: 2.1\nName: pyspark\nVersion: " + r.plan.Cluster.Version + "\n"
-	for _, extra := range slices.Sorted(maps.Keys(spark.Extras)) {
-		pyspark += "Provides-Extra: " + extra + "\n"
-		for _, name := range spark.Extras[extra] {
-			pyspark += "Requires-Dist: " + name + `; extra == "` + extra + "\"\n"
-		}
-	}
-	err := errors.Join(writeStandIn(ctx, r.dir.Join("spark"), "pyspark", r.plan.Cluster.Version, pyspark), os.MkdirAll(r.dir.Join("conda").Host, 0o755))
-	entries, _ := os.ReadDir(r.Prefix.Join(r.Inventory.SitePackages).Host)
-	for _, entry := range entries {
-		name, ok := map[string]string{".dist-info": "METADATA", ".egg-info": "PKG-INFO"}[filepath.Ext(entry.Name())]
-		if !entry.IsDir() {
-			name = ""
-		}
-		metadata, readErr := os.ReadFile(r.Prefix.Join(r.Inventory.SitePackages, entry.Name(), name).Host)
-		if !ok || readErr != nil {
-			continue
-		}
-		fields := map[string]string{}
-		for _, parts := range metadataField.FindAllStringSubmatch(string(metadata), 2) {
-			fields[parts[1]] = parts[2]
-		}
-		dist := manifest.Normalize(fields["Name"])
-		if version, ok := project.NormalVersion(fields["Version"]); ok && dist != "" && r.plan.Project.Conda != nil {
-			r.provided[dist] = version
-			err = errors.Join(err, writeStandIn(ctx, r.dir.Join("conda"), dist, version, string(metadata)))
-		}
-	}
-	return err
-}
-
-func writeStandIn(ctx context.Context, dir Place, name, version, metadata string) error {
-	stem := strings.ReplaceAll(name, "-", "_") + "-" + version
-	source := dir.Join("METADATA")
-	if err := source.Write(metadata); err != nil {
-		return err
-	}
-	wheel, err := os.Create(dir.Join(stem + "-py3-none-any.whl").Host)
-	if err != nil {
-		return err
-	}
-	return errors.Join(archive.WriteZip(ctx, wheel, map[string]string{stem + ".dist-info/METADATA": source.Host}), wheel.Close())
 }
 
 // compile resolves. Where uv lands in a gap between a requirement's alternatives, each of those is tried in turn.
@@ -207,16 +138,18 @@ func (r *resolver) compileOnce(ctx context.Context, limits map[string]string, ch
 		}
 	}
 	settings["sources"] = tied
-	constraints, excluded := slices.Concat(p.Constraints, chosen), "py4j\n"
+	constraints, excluded := slices.Concat(p.Constraints, chosen), ""
 	if p.Lock != nil {
 		constraints = append(constraints, p.Lock.Pins...)
 	}
-	constraints = slices.DeleteFunc(constraints, func(req project.Requirement) bool { return spark.Provides(req.Name) })
+	constraints = slices.DeleteFunc(constraints, func(req project.Requirement) bool { return r.plan.Cluster.Provides(req.Name) })
 	for name, limit := range limits {
 		constraints = append(constraints, project.Requirement{Name: name, Specifier: limit})
 	}
-	if limits["pyspark"] == "" {
-		excluded += "pyspark\n"
+	for _, pkg := range r.plan.Cluster.Provided() {
+		if limits[pkg.Name] == "" {
+			excluded += pkg.Name + "\n"
+		}
 	}
 	overrides := slices.Clone(p.Overrides)
 	for _, req := range p.Indirect { // uv reads these for itself, and is not given the variables
@@ -235,7 +168,7 @@ func (r *resolver) compileOnce(ctx context.Context, limits map[string]string, ch
 		return nil, err
 	}
 	if _, err := r.uv(ctx, r.dir, slices.Concat([]string{
-		"pip", "compile", "--quiet", "--python", r.Python(), "--output-file", "pylock.toml", "pyproject.toml", "more.txt",
+		"pip", "compile", "--quiet", "--python", r.python(), "--output-file", "pylock.toml", "pyproject.toml", "more.txt",
 		"--constraints", "constraints.txt", "--overrides", "overrides.txt", "--excludes", "excludes.txt",
 	}, p.BuildFlags, r.onlyBinary)...); err != nil {
 		return nil, err
@@ -254,7 +187,7 @@ func (r *resolver) lines(requirements []project.Requirement) string {
 // preferences is an earlier answer for uv to start from: the pins to keep, and the conda layer's versions.
 func (r *resolver) preferences() map[string]any {
 	packages := []map[string]any{}
-	for _, pin := range r.plan.Keep.Wheels {
+	for _, pin := range r.keep.Wheels {
 		entry := map[string]any{"name": pin.Name, "version": pin.Version}
 		if repository, ok := project.GitRepository(pin.URL); ok && !strings.Contains(pin.URL, "${") { // its value may be new
 			vcs := map[string]string{"type": "git", "url": repository, "commit-id": project.GitRevision(pin.URL)}
@@ -291,7 +224,7 @@ func (r *resolver) preferWheels(ctx context.Context, found []candidate, limits m
 		older, err := r.compile(ctx, limits)
 		switch {
 		case err == nil && has(older, source.Name):
-			r.note("%s %s has no wheel for glibc %s and Python %s, so an older version is used", source.Name, source.Version, r.Executor.Glibc, r.Inventory.Python)
+			r.Note("%s %s has no wheel for glibc %s and Python %s, so an older version is used", source.Name, source.Version, r.plan.Cluster.Glibc, r.Inventory.Python)
 			found = older
 		case err == nil || isUnsolvable(err):
 			r.onlyBinary = before
@@ -307,6 +240,6 @@ func (r *resolver) hasOtherWheels(ctx context.Context, c candidate) bool {
 	if r.dir.Join("one.txt").Write(c.Name+"=="+c.Version) != nil {
 		return false
 	}
-	output, err := r.uv(ctx, r.dir, "pip", "compile", "--python", r.Python(), "--no-deps", "--generate-hashes", "one.txt")
+	output, err := r.uv(ctx, r.dir, "pip", "compile", "--python", r.python(), "--no-deps", "--generate-hashes", "one.txt")
 	return err == nil && strings.Count(output, "--hash=") > 1
 }

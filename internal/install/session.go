@@ -21,7 +21,6 @@ import (
 	"github.com/sparkpack/sparkpack/internal/runtime/mirrors"
 	"github.com/sparkpack/sparkpack/internal/runtime/sandbox"
 	"github.com/sparkpack/sparkpack/internal/runtime/tools"
-	"github.com/sparkpack/sparkpack/internal/source/sweep"
 	"github.com/sparkpack/sparkpack/internal/store/cache"
 )
 
@@ -47,10 +46,11 @@ type Session struct {
 	// Work lies inside the download cache's mount, so that installers can hard-link from one to the other.
 	Work Place
 	// Home holds whatever may contain a credential. It is not in the cache.
-	Home  Place
-	store Place
-	local []sandbox.Mount
-	env   []string
+	Home       Place
+	store      Place
+	local      []sandbox.Mount
+	env        []string
+	removeHome func() error
 }
 
 // Place is a path on this machine, and the same place as commands in the container see it.
@@ -79,7 +79,7 @@ func Open(ctx context.Context, config Config) (_ *Session, err error) {
 	if err != nil {
 		return nil, err
 	}
-	if s.Home.Host, err = os.MkdirTemp("", "sparkpack-home-"); err != nil {
+	if s.Home.Host, s.removeHome, err = cache.Private(); err != nil {
 		return nil, err
 	}
 	defer func() {
@@ -93,14 +93,23 @@ func Open(ctx context.Context, config Config) (_ *Session, err error) {
 	s.store.Inside, s.Home.Inside = s.Executor.Sandbox.Path(store), s.Executor.Sandbox.Path(home)
 	s.Work = s.store.Join(exchange)
 	s.mountLocalRepositories()
-	if err := s.furnish(); err != nil {
+	if err := s.writeSettings(); err != nil {
 		return nil, err
 	}
 	mounts := slices.Concat([]sandbox.Mount{store, home}, s.local, s.Executor.Provided)
 	if s.Container, err = s.Executor.Sandbox.Start(ctx, sandbox.Spec{Mounts: mounts, Network: true}); err != nil {
 		return nil, err
 	}
-	return s, s.setUp(ctx)
+	if err := s.setUp(ctx); err != nil {
+		return nil, err
+	}
+	return s, nil
+}
+
+// in gives the session for another stage's output.
+func (s Session) in(stage progress.Stage) *Session {
+	s.Stage = stage
+	return &s
 }
 
 // Close removes the container and the home. The work folder lasts until the cache is closed.
@@ -109,11 +118,11 @@ func (s *Session) Close() error {
 	if s.Container != nil {
 		err, s.Container = s.Container.Close(), nil
 	}
-	return errors.Join(err, os.RemoveAll(s.Home.Host))
+	return errors.Join(err, s.removeHome())
 }
 
-// furnish writes the network settings into the home, and sets the variables that every command gets.
-func (s *Session) furnish() error {
+// writeSettings writes the network settings into the home, and sets the variables that every command gets.
+func (s *Session) writeSettings() error {
 	// Wheels built from source suit only the system that built them, and uv's cache cannot tell.
 	system := sha256.Sum256(fmt.Append(nil, s.Executor.OS, s.Executor.Glibc, s.Setup))
 	netrc, bundle := s.Home.Join(".netrc"), s.Home.Join("ca.pem")
@@ -217,7 +226,7 @@ func (s *Session) tool(ctx context.Context, name string, fetch func(context.Cont
 	if err != nil {
 		return "", err
 	}
-	return place.Inside, errors.Join(sweep.CopyFile(cached, place.Host), os.Chmod(place.Host, 0o755))
+	return place.Inside, errors.Join(cache.CopyFile(cached, place.Host), os.Chmod(place.Host, 0o755))
 }
 
 func lastLine(output string) string {

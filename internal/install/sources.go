@@ -2,6 +2,7 @@ package install
 
 import (
 	"context"
+	"crypto/sha256"
 	"encoding/base64"
 	"errors"
 	"fmt"
@@ -15,7 +16,8 @@ import (
 
 	"github.com/sparkpack/sparkpack/internal/record/fault"
 	"github.com/sparkpack/sparkpack/internal/runtime/sandbox"
-	"github.com/sparkpack/sparkpack/internal/source/sweep"
+	"github.com/sparkpack/sparkpack/internal/source/checkout"
+	"github.com/sparkpack/sparkpack/internal/store/cache"
 )
 
 // sources are the copies of the user's folders that a build works on.
@@ -23,103 +25,81 @@ type sources struct {
 	root    string // the folder that holds the project and all its local paths
 	project string
 	copy    Place
-	cloned  []string
 }
 
-// stageSources copies the local paths in their own layout, so that relative references still hold.
-// Build backends write into source folders, and a checkout's .git holds the workflow's token.
-func (e *Environment) stageSources() error {
-	project, err := filepath.Abs(e.plan.Project.Dir)
+// stageSources copies the plan's local files, and the own package's if any, in their own layout, so that relative references
+// still hold. Build backends write into source folders.
+func (b *builder) stageSources(own []checkout.File) error {
+	project, err := filepath.Abs(b.plan.Project.Dir)
 	if err != nil {
 		return err
 	}
-	e.sources = sources{root: project, project: project, copy: e.Work.Join("src")}
-	paths := e.plan.Project.LocalPaths
-	for _, path := range paths {
-		for !within(e.sources.root, path) {
-			e.sources.root = filepath.Dir(e.sources.root)
+	b.sources = sources{root: project, project: project, copy: b.Work.Join("src")}
+	if len(own) > 0 { // apart, so that no step sees a file that it was not given
+		b.sources.copy = b.Work.Join("src-own")
+	}
+	for _, path := range b.plan.Project.LocalPaths {
+		for !checkout.Within(b.sources.root, path) {
+			b.sources.root = filepath.Dir(b.sources.root)
 		}
 	}
-	for _, path := range paths {
-		if slices.ContainsFunc(paths, func(other string) bool { return other != path && within(other, path) && filepath.Ext(path) == ".toml" }) {
-			continue
-		}
-		if err := errors.Join(sweep.Copy(path, e.staged(path).Host), describeVersion(path, e.staged(path))); err != nil {
+	if _, err := os.Stat(b.sources.copy.Host); err == nil {
+		return nil
+	}
+	for _, file := range slices.Concat(b.plan.Local, own) {
+		if err := cache.CopyFile(file.Copy, b.staged(file.Path).Host); err != nil {
 			return err
 		}
 	}
-	return os.MkdirAll(e.staged(project).Host, 0o755)
-}
-
-func within(dir, path string) bool {
-	rel, err := filepath.Rel(dir, path)
-	return err == nil && filepath.IsLocal(rel)
+	return os.MkdirAll(b.staged(project).Host, 0o755)
 }
 
 // staged is where the copy of a local path lies.
-func (e *Environment) staged(path string) Place {
+func (b *builder) staged(path string) Place {
 	path, _ = filepath.Abs(path)
-	rel, _ := filepath.Rel(e.sources.root, path)
-	return e.sources.copy.Join(rel)
+	rel, _ := filepath.Rel(b.sources.root, path)
+	return b.sources.copy.Join(rel)
 }
 
-func (e *Environment) stagedInside(path string) string { return e.staged(path).Inside }
-
-// describeVersion stands in for .git where a package takes its version from git tags, as `git archive` would.
-func describeVersion(dir string, staged Place) error {
-	config, _ := os.ReadFile(filepath.Join(dir, "pyproject.toml"))
-	if !slices.ContainsFunc([]string{"setuptools_scm", "setuptools-scm", "hatch-vcs"}, func(name string) bool { return strings.Contains(string(config), name) }) {
-		return nil
-	}
-	described, err := exec.Command("git", "-C", dir, "log", "-1", "--format=node: %H%nnode-date: %cI%ndescribe-name: %(describe:tags=true,match=*[0-9]*)").Output()
-	if err != nil {
-		return nil //nolint:nilerr // not a checkout: the backend will say what it needs
-	}
-	return staged.Join(".git_archival.txt").Write(string(described))
-}
+func (b *builder) stagedInside(path string) string { return b.staged(path).Inside }
 
 func fileURL(path string) string { return (&url.URL{Scheme: "file", Path: path}).String() }
 
 // provideGit clones repositories with this machine's git, whose keys and credential helpers stay outside
 // the container, and has the container's git read the clones instead.
-func (e *Environment) provideGit(ctx context.Context, repositories []string) error {
+func (b *builder) provideGit(ctx context.Context, repositories []string) error {
 	if len(repositories) == 0 {
 		return nil
 	}
+	gitconfig := b.Home.Join(".gitconfig")
+	config, _ := os.ReadFile(gitconfig.Host) // an earlier step's
 	for _, repository := range repositories {
-		if !slices.Contains(e.sources.cloned, repository) {
-			if err := e.clone(ctx, repository, e.cloneOf(len(e.sources.cloned))); err != nil {
-				return err
-			}
-			e.sources.cloned = append(e.sources.cloned, repository)
+		clone := b.Work.Join("git", fmt.Sprintf("%.8x", sha256.Sum256([]byte(repository))))
+		if _, err := os.Stat(clone.Host); err == nil {
+			continue
 		}
+		if err := b.clone(ctx, repository, clone); err != nil {
+			return err
+		}
+		config = fmt.Appendf(config, "[safe]\ndirectory = *\n[url %q]\ninsteadOf = %q\n", fileURL(clone.Inside), repository)
 	}
-	config := "[safe]\ndirectory = *\n"
-	for i, repository := range e.sources.cloned {
-		config += fmt.Sprintf("[url %q]\ninsteadOf = %q\n", fileURL(e.cloneOf(i).Inside), repository)
-	}
-	if err := e.Home.Join(".gitconfig").Write(config); err != nil {
+	if err := gitconfig.Write(string(config)); err != nil {
 		return err
 	}
-	return e.ensureGit(ctx)
+	return b.ensureGit(ctx)
 }
 
-func (e *Environment) cloneOf(i int) Place { return e.Prefix.Join("..", "git", fmt.Sprint(i)) }
-
-func (e *Environment) clone(ctx context.Context, repository string, dest Place) error {
-	e.Stage.Status("cloning %s", repository)
-	if err := os.RemoveAll(dest.Host); err != nil {
-		return err
-	}
+func (b *builder) clone(ctx context.Context, repository string, dest Place) error {
+	b.Stage.Status("cloning %s", repository)
 	var output strings.Builder
 	git := exec.CommandContext(ctx, "git", "clone", "--quiet", "--bare", "--", repository, dest.Host)
 	git.Env, git.Stderr, git.WaitDelay = append(os.Environ(), "GIT_TERMINAL_PROMPT=0"), &output, time.Second
-	if login, ok := e.Settings.For("git+" + repository); ok {
+	if login, ok := b.Settings.For("git+" + repository); ok {
 		git.Env = append(git.Env, "GIT_CONFIG_COUNT=1", "GIT_CONFIG_KEY_0=http."+repository+".extraHeader",
 			"GIT_CONFIG_VALUE_0=Authorization: Basic "+base64.StdEncoding.EncodeToString([]byte(login.User+":"+login.Password)))
 	}
 	if err := git.Run(); err != nil {
-		fmt.Fprint(e.Stage, output.String())
+		fmt.Fprint(b.Stage, output.String())
 		first, _, _ := strings.Cut(output.String(), "\n")
 		return fault.Outside("cloning %s: %s (%w)", repository, first, err).WithFix("check that `git clone %s` works on this machine", repository)
 	}

@@ -23,6 +23,7 @@ type Options struct {
 	Extras       []string `opt:"extras" for:"build lock drift" help:"The project's extras to install"`
 	Groups       []string `opt:"groups" for:"build lock drift" help:"The project's dependency groups to install"`
 	PyFiles      []string `opt:"py-files" for:"build drift" kind:"path" help:"The job's own modules, packages, source folders, zips and eggs"`
+	Files        []string `opt:"files" for:"build lock drift" kind:"path" help:"More of the project's files and folders to ship with its code, even if git ignores them or they look like credentials"`
 	Jars         []string `opt:"jars" for:"build drift" kind:"path" help:"Jar files to ship"`
 	Packages     []string `opt:"packages" for:"build lock drift" help:"Maven coordinates (group:artifact:version) to resolve and ship"`
 	Repositories []string `opt:"repositories" for:"build lock drift" help:"More Maven repositories for packages"`

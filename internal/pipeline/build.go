@@ -4,108 +4,98 @@ import (
 	"context"
 	"errors"
 
-	"github.com/sparkpack/sparkpack/internal/check/audit"
-	spark "github.com/sparkpack/sparkpack/internal/cluster"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/sparkpack/sparkpack/internal/bundle"
 	"github.com/sparkpack/sparkpack/internal/deliver/output"
 	"github.com/sparkpack/sparkpack/internal/deliver/publish"
+	"github.com/sparkpack/sparkpack/internal/deliver/report"
 	"github.com/sparkpack/sparkpack/internal/install"
 	"github.com/sparkpack/sparkpack/internal/record/fault"
-	"github.com/sparkpack/sparkpack/internal/record/lockfile"
-	"github.com/sparkpack/sparkpack/internal/record/manifest"
-	"github.com/sparkpack/sparkpack/internal/runtime/executor"
-	"github.com/sparkpack/sparkpack/internal/runtime/mirrors"
-	"github.com/sparkpack/sparkpack/internal/source/owncode"
-	"github.com/sparkpack/sparkpack/internal/source/project"
+	"github.com/sparkpack/sparkpack/internal/source"
 )
 
-// job is one build. Each stage fills in the fields under its name, and reads only those above them.
-type job struct {
-	*run
-	manifest *manifest.Manifest
-	// solveAgain, for `lock` and `drift`, treats the lock's pins as preferences, apart from the upgrades.
-	solveAgain bool
-	upgrades   []string
-	// store, if set, replaces the download cache, so that everything must be fetched anew.
-	store string
-
-	// read
-	project  *project.Project
-	settings *mirrors.Settings
-	apps     []string
-	code     *owncode.Code
-	lockFile *lockfile.File
-
-	// inspect
-	executor *executor.Executor
-	cluster  spark.Cluster
-	section  lockfile.Build  // this build's
-	locked   *lockfile.Build // the lock file's, if it has one
-	movedTo  string          // where the image's tag points, if not to the locked digest
-
-	// reuse
-	key string // of this result in the cache; empty if it may not be kept
-
-	// install
-	env    *install.Environment // nil for a job with nothing to install
-	jarDir string
-	tester *executor.Executor // the executor, with Spark and Java supplied where it lacks them
-
-	// pack
-	dir     string // the output folder to be
-	audit   *audit.Scanner
-	origins map[string]string // the user's file behind each copied one
-}
-
-func (r *run) newJob() *job { return &job{run: r, origins: map[string]string{}} }
-
-func (r *run) build(ctx context.Context) error {
-	j := r.newJob()
-	if err := inOrder(ctx, j.read, j.checkDestinations, j.inspect); err != nil {
-		return err
+func (c call) build(ctx context.Context) (report.Outcome, error) {
+	var r results
+	var err error
+	if r.input, err = c.read(ctx); err != nil {
+		return r.outcome(), err
 	}
-	baseline, err := j.readBaseline(ctx)
+	if err := c.checkDestinations(r.input.Snapshot); err != nil {
+		return r.outcome(), err
+	}
+	if r.target, err = c.inspect(ctx, r.input); err != nil {
+		return r.outcome(), err
+	}
+	baseline, err := c.readBaseline(ctx, r.manifest())
 	if err != nil {
-		return err
+		return r.outcome(), err
 	}
-	if !j.reuse(ctx) {
-		if err = j.make(ctx); err == nil {
-			j.keepForReuse(ctx)
-		}
-	}
-	if err == nil || len(j.manifest.Packages) > 0 { // what has changed matters most when the test fails
-		j.compareWith(baseline)
+	r, err = c.make(ctx, r.input, r.target)
+	o := r.outcome()
+	if err == nil || len(o.Manifest.Packages) > 0 { // what has changed matters most when the test fails
+		o.Diff = compare(baseline, o.Manifest)
 	}
 	if err != nil {
-		return err
+		return o, err
 	}
-	return inOrder(ctx, j.checkBudget, j.deliver, j.publishBuild)
+	if o, err = c.deliverBuild(ctx, o, r); err != nil || c.Publish == "" {
+		return o, err
+	}
+	return c.upload(ctx, o, c.Out)
 }
 
-// make gives a tested folder of shipped files.
-func (j *job) make(ctx context.Context) error {
-	defer j.closeSession()
-	return inOrder(ctx, j.install, j.pack, j.test)
-}
-
-func inOrder(ctx context.Context, stages ...func(context.Context) error) error {
-	for _, stage := range stages {
-		if err := errors.Join(stage(ctx), ctx.Err()); err != nil {
+// make gives a tested bundle or, with an error, the values of the stages that were reached.
+func (c call) make(ctx context.Context, in *input, t *target) (r results, err error) {
+	r = results{input: in, target: t}
+	group, groupCtx := errgroup.WithContext(ctx)
+	group.Go(func() (err error) {
+		workspace := install.NewWorkspace(c.installConfig(in, t))
+		defer workspace.Close()
+		r.packed, err = c.makeEnvironment(groupCtx, workspace, in, t)
+		return err
+	})
+	group.Go(func() (err error) {
+		if r.tester, err = c.provideSpark(groupCtx, t.Executor, t.Cluster, in.Settings); err != nil {
 			return err
 		}
+		r.jars, err = c.resolveJars(groupCtx, r.tester, in, t)
+		return err
+	})
+	if err := group.Wait(); err != nil {
+		return r, err
 	}
-	return nil
+	if r.bundle, err = c.assemble(ctx, r); err != nil {
+		return r, err
+	}
+	if r.verdict, r.reused, err = c.check(ctx, r); err != nil {
+		return r, err
+	}
+	r.budget = checkBudget(r.manifest().Size(), int64(c.MaxSize))
+	return r, errors.Join(r.manifest().Failures()...)
+}
+
+func (c call) assemble(ctx context.Context, r results) (bundle.Bundle, error) {
+	dir, err := c.newOutput(ctx)
+	if err != nil {
+		return bundle.Bundle{}, err
+	}
+	return bundle.Assemble(ctx, bundle.Parts{
+		Snapshot: r.input.Snapshot, Platform: r.target.Cluster.Platform, Secrets: c.logins.Secrets(),
+		Environment: r.packed.Environment, EnvironmentDir: r.packed.Dir, Code: r.packed.Zipped, Jars: r.jars.Paths,
+	}, dir)
 }
 
 // checkDestinations refuses now what would otherwise fail after the whole build.
-func (j *job) checkDestinations(context.Context) error {
-	if j.Publish != "" && j.Image == "" {
+func (c call) checkDestinations(s *source.Snapshot) error {
+	if c.Publish != "" && c.Image == "" {
 		return fault.Input("no image is named, and a build for this machine is not published by accident").
 			WithFix("set image to the executors', or to host if they are like this machine")
 	}
-	if j.Publish != "" {
-		if err := errors.Join(publish.Check(j.Publish), publish.CheckFormat(j.Publish, j.manifest.Format)); err != nil {
+	if c.Publish != "" {
+		if err := publish.CheckFormat(c.Publish, s.Format); err != nil {
 			return err
 		}
 	}
-	return output.Check(j.Out, j.manifest.Name)
+	return output.Check(c.Out, s.Name)
 }

@@ -7,25 +7,20 @@ import (
 	"github.com/sparkpack/sparkpack/internal/record/fault"
 )
 
-func (r *run) manageCache(ctx context.Context) error {
-	c, err := r.cache()
-	if err != nil {
-		return err
-	}
-	shown := &report.Cache{Dir: c.Dir}
-	r.outcome.Cache = shown
-	if len(r.args) > 0 {
-		limit, ok := map[string]int64{"prune": int64(r.CacheMax), "clear": 0}[r.args[0]]
+func (c call) manageCache(ctx context.Context) (o report.Outcome, err error) {
+	o.Cache = &report.Cache{Dir: c.cache.Dir}
+	if len(c.args) > 0 {
+		limit, ok := map[string]int64{"prune": int64(c.CacheMax), "clear": 0}[c.args[0]]
 		if !ok {
-			return fault.Input("cache cannot %q", r.args[0]).WithFix("use `sparkpack cache`, `sparkpack cache prune` or `sparkpack cache clear`")
+			return o, fault.Input("cache cannot %q", c.args[0]).WithFix("use `sparkpack cache`, `sparkpack cache prune` or `sparkpack cache clear`")
 		}
-		if shown.Freed, err = c.Prune(ctx, limit); err != nil {
-			return err
+		if o.Cache.Freed, err = c.cache.Prune(ctx, limit); err != nil {
+			return o, err
 		}
 	}
-	uses, err := c.Usage()
+	uses, err := c.cache.Usage()
 	for _, use := range uses {
-		shown.Kinds = append(shown.Kinds, report.CacheUse(use))
+		o.Cache.Kinds = append(o.Cache.Kinds, report.CacheUse(use))
 	}
-	return err
+	return o, err
 }

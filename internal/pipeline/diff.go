@@ -55,29 +55,29 @@ func counterpart(builds []*manifest.Manifest, m *manifest.Manifest) *manifest.Ma
 	return slices.MaxFunc(builds, func(a, b *manifest.Manifest) int { return likeness(a) - likeness(b) })
 }
 
-func (r *run) diff(ctx context.Context) error {
-	olds, err := readBuilds(ctx, r.args[0])
+func (c call) diff(ctx context.Context) (o report.Outcome, err error) {
+	olds, err := readBuilds(ctx, c.args[0])
 	if err != nil {
-		return err
+		return o, err
 	}
-	news, err := readBuilds(ctx, r.args[1])
+	news, err := readBuilds(ctx, c.args[1])
 	if err != nil {
-		return err
+		return o, err
 	}
 	if len(olds) == 0 || len(news) == 0 {
-		return fault.Input("a lock file with no sections has nothing to compare").WithFix("run `sparkpack lock`")
+		return o, fault.Input("a lock file with no sections has nothing to compare").WithFix("run `sparkpack lock`")
 	}
 	if len(olds[0].Files) > 0 { // one real build, against a lock that may serve a matrix
 		news = []*manifest.Manifest{counterpart(news, olds[0])}
 	}
-	r.outcome.Manifest, r.outcome.Diff = news[0], report.Compare(counterpart(olds, news[0]), news[0])
+	o.Manifest, o.Diff = news[0], report.Compare(counterpart(olds, news[0]), news[0])
 	for _, m := range news[1:] {
 		more := report.Compare(counterpart(olds, m), m)
-		all := r.outcome.Diff
+		all := o.Diff
 		all.Changed = all.Changed || more.Changed
 		all.Packages, all.Facts = withNew(all.Packages, more.Packages), withNew(all.Facts, more.Facts)
 	}
-	return nil
+	return o, nil
 }
 
 // withNew adds the changes that another section of a matrix has not shown already.
@@ -90,19 +90,21 @@ func withNew(shown, more []report.Change) []report.Change {
 	return shown
 }
 
-func (j *job) readBaseline(ctx context.Context) (*manifest.Manifest, error) {
-	if j.Baseline == "" {
+// readBaseline gives the earlier build that m is to be compared with, if there is one.
+func (c call) readBaseline(ctx context.Context, m *manifest.Manifest) (*manifest.Manifest, error) {
+	if c.Baseline == "" {
 		return nil, nil
 	}
-	builds, err := readBuilds(ctx, j.Baseline)
+	builds, err := readBuilds(ctx, c.Baseline)
 	if err != nil {
 		return nil, err
 	}
-	return counterpart(builds, j.manifest), nil
+	return counterpart(builds, m), nil
 }
 
-func (j *job) compareWith(baseline *manifest.Manifest) {
-	if baseline != nil {
-		j.outcome.Diff = report.Compare(baseline, j.manifest)
+func compare(baseline, m *manifest.Manifest) *report.Diff {
+	if baseline == nil {
+		return nil
 	}
+	return report.Compare(baseline, m)
 }

@@ -9,42 +9,95 @@ import (
 
 	"al.essio.dev/pkg/shellescape"
 
-	"github.com/sparkpack/sparkpack/internal/bundle/formats"
-	spark "github.com/sparkpack/sparkpack/internal/cluster"
+	"github.com/sparkpack/sparkpack/internal/cluster"
 	"github.com/sparkpack/sparkpack/internal/deliver/output"
 	"github.com/sparkpack/sparkpack/internal/deliver/report"
+	"github.com/sparkpack/sparkpack/internal/install"
 	"github.com/sparkpack/sparkpack/internal/record/fault"
 	"github.com/sparkpack/sparkpack/internal/record/lockfile"
-	"github.com/sparkpack/sparkpack/internal/record/manifest"
 	"github.com/sparkpack/sparkpack/internal/runtime/tools"
-	"github.com/sparkpack/sparkpack/internal/source/project"
 )
 
 // lock solves, proves that the pins install, and writes them beside the dependency file.
-func (r *run) lock(ctx context.Context) error {
-	j := r.newJob()
-	j.solveAgain, j.upgrades = true, r.Upgrade
-	defer j.closeSession()
-	if err := inOrder(ctx, j.read, j.inspect, j.checkUpgrades, j.installPackages); err != nil {
-		return err
+func (c call) lock(ctx context.Context) (o report.Outcome, err error) {
+	c.solveAgain = true
+	in, err := c.read(ctx)
+	if err != nil {
+		return o, err
 	}
-	if j.locked != nil {
-		r.outcome.Diff = report.Compare(j.locked.Manifest(), j.section.Manifest())
+	if err := output.CheckWritable(in.Project.Dir); err != nil {
+		return o, fault.Input("%s cannot be written: %w", in.LockPath, err).
+			WithFix("lock a writable copy of the project, or take the lock that `sparkpack build` leaves in the folder that `out` names")
 	}
-	latest, err := lockfile.ReadOrEmpty(j.lockPath()) // another leg of a matrix may have written meanwhile
+	r, err := c.pin(ctx, in)
+	if o = r.outcome(); err != nil {
+		return o, err
+	}
+	if r.target.Locked != nil {
+		o.Diff = report.Compare(r.target.Locked.Manifest(), r.section().Manifest())
+	}
+	o.Lock = in.LockPath
+	return o, updateLock(ctx, r)
+}
+
+// pin gives new pins, which have been installed.
+func (c call) pin(ctx context.Context, in *input) (r results, err error) {
+	r.input = in
+	if r.target, err = c.inspect(ctx, in); err != nil {
+		return r, err
+	}
+	if locked := r.target.Locked; locked != nil {
+		if name, unknown := c.upgrades().Unknown(locked.Pins); unknown {
+			return r, fault.Input("upgrade: %s has no package %q", in.LockPath, name).WithFix("name a package in it, or image, or all")
+		}
+	}
+	if r.packed, err = c.solveAndInstall(ctx, in, r.target); err != nil || len(in.Coordinates) == 0 {
+		return r, err
+	}
+	if r.tester, err = c.provideSpark(ctx, r.target.Executor, r.target.Cluster, in.Settings); err != nil {
+		return r, err
+	}
+	r.jars, err = c.resolveJars(ctx, r.tester, in, r.target)
+	return r, err
+}
+
+func (c call) solveAndInstall(ctx context.Context, in *input, t *target) (p packed, err error) {
+	if installsNothing(in) {
+		return p, nil
+	}
+	workspace := install.NewWorkspace(c.installConfig(in, t))
+	defer workspace.Close()
+	job := install.Job{Plan: c.installPlan(in, t)}
+	if job.Solution, p.Decisions, err = c.solve(ctx, workspace, job.Plan, t); err != nil {
+		return p, err
+	}
+	prefix, err := c.install(ctx, workspace, job)
+	if err == nil {
+		p.Installed = prefix.Installed
+	}
+	return p, err
+}
+
+// updateLock adds the section to the lock as it is now, since other legs of a matrix may be writing theirs.
+func updateLock(ctx context.Context, r results) error {
+	unlock, err := output.Lock(ctx, r.input.Project.Dir)
+	defer unlock()
 	if err != nil {
 		return err
 	}
-	r.outcome.Lock = j.lockPath()
-	return j.writeLock(latest, r.outcome.Lock)
+	latest, err := lockfile.ReadOrEmpty(r.input.LockPath)
+	if err != nil {
+		return err
+	}
+	return writeLock(r.input.LockPath, latest, r)
 }
 
 // writeLock stores file with this build's section, and without those of dependency files that are gone.
-func (j *job) writeLock(file *lockfile.File, path string) error {
-	file = file.With(j.section)
+func writeLock(path string, file *lockfile.File, r results) error {
+	file = file.With(r.section())
 	file.Builds = slices.DeleteFunc(file.Builds, func(build lockfile.Build) bool {
-		_, err := os.Stat(filepath.Join(j.project.Dir, build.Source))
-		return err != nil
+		_, err := os.Stat(filepath.Join(r.input.Project.Dir, build.Source))
+		return err != nil && build.Source != r.input.Source
 	})
 	text, err := file.Encode()
 	if err != nil {
@@ -53,93 +106,72 @@ func (j *job) writeLock(file *lockfile.File, path string) error {
 	return output.WriteFile(path, text)
 }
 
-func (j *job) upgrading(name string) bool {
-	return slices.ContainsFunc(j.upgrades, func(asked string) bool {
-		return asked == "all" || manifest.Normalize(asked) == manifest.Normalize(name)
-	})
-}
-
-// checkUpgrades catches a misspelt name, which would otherwise upgrade nothing and say nothing.
-func (j *job) checkUpgrades(context.Context) error {
-	for _, name := range j.upgrades {
-		if j.locked != nil && name != "all" && name != "image" && !slices.ContainsFunc(j.locked.Packages(), func(pkg manifest.Package) bool {
-			return manifest.Normalize(pkg.Name) == manifest.Normalize(name)
-		}) {
-			return fault.Input("upgrade: %s has no package %q", j.lockPath(), name).WithFix("name a package in it, or image, or all")
-		}
+func (c call) upgrades() lockfile.Upgrades {
+	if !c.solveAgain {
+		return nil
 	}
-	return nil
-}
-
-// keptPins are the lock's pins that a new solve should keep.
-func (j *job) keptPins() lockfile.Pins {
-	if j.locked == nil {
-		return lockfile.Pins{}
-	}
-	return lockfile.Pins{
-		Conda: slices.DeleteFunc(slices.Clone(j.locked.Conda), func(pin lockfile.Conda) bool {
-			file, _ := project.ParseCondaURL(pin.File)
-			return j.upgrading(file.Name)
-		}),
-		Wheels: slices.DeleteFunc(slices.Clone(j.locked.Wheels), func(pin lockfile.Wheel) bool { return j.upgrading(pin.Name) }),
-	}
+	return c.Upgrade
 }
 
 // obeyedPins are the pins to install with no solving, if there are any.
-func (j *job) obeyedPins() *lockfile.Pins {
-	if j.locked == nil || j.solveAgain {
+func (c call) obeyedPins(t *target) *lockfile.Pins {
+	if t.Locked == nil || c.solveAgain {
 		return nil
 	}
-	return &j.locked.Pins
+	return &t.Locked.Pins
 }
 
 // startSection begins this build's part of the lock, and refuses a committed lock that does not cover it.
-func (j *job) startSection() error {
-	hashes := j.inputsHashes()
-	j.section.Digest, j.section.Spark, j.section.Python, j.section.Inputs = j.executor.Digest, j.cluster.Version, j.manifest.Python, hashes[0]
-	j.section.Tools = map[string]string{"uv": tools.UVVersion}
-	if j.manifest.Format.Traits().OwnPython {
-		j.section.Tools["micromamba"] = tools.MicromambaVersion
+func (c call) startSection(in *input, t *target, python string) (lockfile.Build, error) {
+	facts := []string{"spark " + t.Cluster.Minor, "python " + cluster.MinorOf(python)}
+	for _, coordinate := range in.Coordinates {
+		facts = append(facts, "maven "+coordinate)
 	}
-	if j.manifest.Format == formats.PEX {
-		j.section.Tools["pex"] = tools.PEXVersion
+	hashes := in.Project.InputsHashes(facts...)
+	section := lockfile.Build{
+		Key: t.Section.Key, Digest: t.Cluster.Digest, Spark: t.Cluster.Version, Python: python, Inputs: hashes[0],
+		Tools: map[string]string{"uv": tools.UVVersion},
+	}
+	if in.Format.Traits().OwnPython {
+		section.Tools["micromamba"] = tools.MicromambaVersion
+	}
+	if in.Format.Transport().Executable() {
+		section.Tools["pex"] = tools.PEXVersion
 	}
 	var problem string
 	switch {
-	case j.solveAgain || len(j.lockFile.Builds) == 0:
-		return nil
-	case j.locked == nil:
-		problem = fmt.Sprintf("has no pins for %s on %s in format %s", j.section.Image, j.section.Platform, j.section.Format)
-	case !slices.Contains(hashes, j.locked.Inputs):
+	case c.solveAgain || len(in.Lock.Builds) == 0:
+		return section, nil
+	case t.Locked == nil:
+		problem = fmt.Sprintf("has no pins for %s on %s in format %s", section.Image, section.Platform, section.Format)
+	case !slices.Contains(hashes, t.Locked.Inputs):
 		problem = "is out of date: the dependencies or the options have changed since it was written"
 	default:
-		return nil
+		return section, nil
 	}
-	return fault.Input("%s %s", j.lockPath(), problem).WithFix("run `%s`, and commit the result", j.lockCommand())
+	return section, fault.Input("%s %s", in.LockPath, problem).WithFix("run `%s`, and commit the result", c.lockCommand(in))
 }
 
 // lockCommand is the command that refreshes this build's section.
-func (j *job) lockCommand() string {
-	words := []string{"sparkpack", "lock", j.args[0]}
-	for _, option := range [][]string{
-		{"image", j.Image}, {"platform", j.Platform}, {"format", string(j.manifest.Format)}, {"python", j.Python}, {"spark", j.Spark},
-		append([]string{"extras"}, j.Extras...), append([]string{"groups"}, j.Groups...), append([]string{"packages"}, j.Packages...),
-		append([]string{"repositories"}, j.Repositories...), append([]string{"setup"}, j.Setup...),
-	} {
-		for _, value := range option[1:] {
+func (c call) lockCommand(in *input) string {
+	words := []string{"sparkpack", "lock", c.args[0]}
+	add := func(option string, values ...string) {
+		for _, value := range values {
 			if value != "" {
-				words = append(words, "--"+option[0], value)
+				words = append(words, "--"+option, value)
 			}
 		}
 	}
+	add("image", c.Image)
+	add("platform", c.Platform)
+	add("format", string(in.Format))
+	add("python", c.Python)
+	add("spark", c.Spark)
+	add("extras", c.Extras...)
+	add("groups", c.Groups...)
+	add("files", c.Files...)
+	add("packages", c.Packages...)
+	add("repositories", c.Repositories...)
+	add("setup", c.Setup...)
 	return shellescape.QuoteCommand(words)
-}
-
-// inputsHashes covers what decides the pins. The first is the one to record.
-func (j *job) inputsHashes() []string {
-	facts := []string{"spark " + j.cluster.Minor, "python " + spark.MinorOf(j.manifest.Python)}
-	for _, coordinate := range j.Packages {
-		facts = append(facts, "maven "+coordinate)
-	}
-	return j.project.InputsHashes(facts...)
 }

@@ -25,7 +25,7 @@ type Command struct {
 	Name, Usage, Summary string
 	MinArgs, MaxArgs     int
 	Example              string
-	do                   func(*run, context.Context) error
+	do                   func(call, context.Context) (report.Outcome, error)
 	// readsProject is true when the argument is a project, whose sparkpack.toml then applies.
 	readsProject bool
 }
@@ -33,23 +33,23 @@ type Command struct {
 // Commands lists every command.
 var Commands = []Command{
 	{"build", "[PATH]", "Build the environment in the executors' image, and prove it with Spark", 0, 1,
-		"sparkpack build . --image apache/spark:4.1.2-python3", (*run).build, true},
+		"sparkpack build . --image apache/spark:4.1.2-python3", call.build, true},
 	{"verify", "PATH", "Run the checks alone, on an output folder or on an archive, PEX or zip that any tool made", 1, 1,
-		"sparkpack verify env.tar.gz --image apache/spark:4.1.2-python3", (*run).verify, false},
+		"sparkpack verify env.tar.gz --image apache/spark:4.1.2-python3", call.verify, false},
 	{"pack", "PREFIX", "Archive a conda environment or venv that already exists, unverified", 1, 1,
-		"sparkpack pack .venv", (*run).packPrefix, false},
+		"sparkpack pack .venv", call.pack, false},
 	{"lock", "[PATH]", "Write or refresh sparkpack.lock beside the dependency file", 0, 1,
-		"sparkpack lock . --image apache/spark:4.1.2-python3 --upgrade pandas", (*run).lock, true},
+		"sparkpack lock . --image apache/spark:4.1.2-python3 --upgrade pandas", call.lock, true},
 	{"snippet", "OUT", "Print how to submit a build on a target", 1, 1,
-		"sparkpack snippet sparkpack-out --target emr-serverless", (*run).snippet, false},
+		"sparkpack snippet sparkpack-out --target emr-serverless", call.snippet, false},
 	{"publish", "OUT", "Upload a verified output folder, or promote a published release", 1, 1,
-		"sparkpack publish sparkpack-out --to s3://bucket/jobs/etl", (*run).publishFolder, false},
+		"sparkpack publish sparkpack-out --to s3://bucket/jobs/etl", call.publish, false},
 	{"diff", "OLD NEW", "Show what changed between two locks, output folders or published manifests", 2, 2,
-		"sparkpack diff sparkpack.lock sparkpack-out", (*run).diff, false},
+		"sparkpack diff sparkpack.lock sparkpack-out", call.diff, false},
 	{"drift", "[PATH]", "Rebuild from the lock, test again, and report what has moved since", 0, 1,
-		"sparkpack drift . --image apache/spark:4.1.2-python3", (*run).drift, true},
+		"sparkpack drift . --image apache/spark:4.1.2-python3", call.drift, true},
 	{"cache", "[prune|clear]", "Show the cache, prune it to cache-size, or empty it", 0, 1,
-		"sparkpack cache prune --cache-size 5GB", (*run).manageCache, false},
+		"sparkpack cache prune --cache-size 5GB", call.manageCache, false},
 }
 
 // Request is one call of a command.
@@ -61,145 +61,135 @@ type Request struct {
 	Recording smoke.Recording
 }
 
-// run is what every command works with.
-type run struct {
+// call is one run of a command: its options, and the services that its stages use. It is passed by value,
+// and a stage takes all else that it needs as arguments, and returns what it makes.
+type call struct {
 	options.Options
-	args      []string
-	outcome   *report.Outcome
-	logins    *mirrors.Logins
-	log       *log
-	opened    *cache.Cache
+	command string
+	args    []string
+	// solveAgain, for `lock` and `drift`, treats the lock's pins as preferences, apart from the upgrades.
+	solveAgain bool
+	// fresh, if set, is an empty folder that replaces the download cache. No cached result is used either.
+	fresh     string
 	recording smoke.Recording
+
+	log    *log
+	logins *mirrors.Logins
+	cache  *cache.Cache
 }
 
 // Run carries out a command. Its outcome is red when it has errors.
 func Run(ctx context.Context, name string, req Request) *report.Outcome {
-	r := &run{args: req.Args, recording: req.Recording, outcome: &report.Outcome{Command: name}, logins: mirrors.NewLogins()}
-	r.log = &log{reporter: req.Progress, redact: r.logins.Redact}
-	err := r.carryOut(ctx, name, req.Given)
+	c := call{command: name, args: req.Args, recording: req.Recording, logins: mirrors.NewLogins()}
+	c.log = &log{reporter: req.Progress, redact: c.logins.Redact}
+	var o report.Outcome
+	command, err := c.prepare(req.Given)
+	if err == nil {
+		o, err = c.carryOut(ctx, command)
+	}
 	if err != nil && ctx.Err() != nil {
 		err = fault.Outside("interrupted")
 	}
-	r.outcome.Errors = fault.All(err)
-	r.logStacks()
-	r.redactOutcome()
-	r.leaveLog(name)
-	r.closeCache(ctx)
-	return r.outcome
+	o.Command, o.Errors, o.Manifest = name, fault.All(err), c.redacted(o.Manifest)
+	for _, failure := range o.Errors {
+		failure.Cause, failure.Fix = c.logins.Redact(failure.Cause), c.logins.Redact(failure.Fix)
+	}
+	c.logStacks(o.Errors)
+	o.Log = c.leaveLog(o)
+	return &o
 }
 
-func (r *run) carryOut(ctx context.Context, name string, given options.Given) (err error) {
+// prepare finds the command, and loads its options.
+func (c *call) prepare(given options.Given) (command Command, err error) {
 	defer fault.Recover(&err)
-	i := slices.IndexFunc(Commands, func(c Command) bool { return c.Name == name })
+	i := slices.IndexFunc(Commands, func(command Command) bool { return command.Name == c.command })
 	if i < 0 {
-		return fault.Input("%q is not a command", name).WithFix("see `sparkpack --help`")
+		return command, fault.Input("%q is not a command", c.command).WithFix("see `sparkpack --help`")
 	}
 	command, dir := Commands[i], ""
-	if len(r.args) < command.MinArgs || len(r.args) > command.MaxArgs {
-		return fault.Input("%s takes %s, and got %d arguments", name, command.Usage, len(r.args)).WithFix("for example: %s", command.Example)
+	if len(c.args) < command.MinArgs || len(c.args) > command.MaxArgs {
+		return command, fault.Input("%s takes %s, and got %d arguments", c.command, command.Usage, len(c.args)).
+			WithFix("for example: %s", command.Example)
 	}
 	if command.readsProject {
-		r.args = append(r.args, ".")[:1]
-		if dir, err = project.Folder(r.args[0]); err != nil {
-			return err
+		c.args = append(c.args, ".")[:1]
+		if dir, err = project.Folder(c.args[0]); err != nil {
+			return command, err
 		}
 	}
-	if r.Options, err = options.Load(dir, given); err != nil {
-		return err
-	}
-	return command.do(r, ctx)
+	c.Options, err = options.Load(dir, given)
+	return command, err
 }
 
-// stage shows do as a stage, and logs what it writes. It gives the stage's closing words.
-func (r *run) stage(name string, do func(progress.Stage) (string, error)) error {
-	stage := r.log.Start(name)
-	summary, err := do(stage)
-	stage.End(summary, err)
-	return err
+// carryOut gives the command a cache, if it takes one, and tidies that up afterwards. The outcome stands whether or
+// not that works: the next run takes over what is left.
+func (c call) carryOut(ctx context.Context, command Command) (o report.Outcome, err error) {
+	defer fault.Recover(&err)
+	if !c.takes("cache-dir") {
+		return command.do(c, ctx)
+	}
+	if c.cache, err = cache.Open(c.CacheDir); err != nil {
+		return o, err
+	}
+	defer func() {
+		if _ = c.cache.Close(); ctx.Err() == nil && o.Cache == nil {
+			_, _ = c.cache.Prune(ctx, int64(c.CacheMax))
+		}
+	}()
+	return command.do(c, ctx)
 }
 
-// cache opens the cache on first use.
-func (r *run) cache() (_ *cache.Cache, err error) {
-	if r.opened == nil {
-		r.opened, err = cache.Open(r.CacheDir)
-	}
-	return r.opened, err
+func (c call) takes(option string) bool {
+	return slices.ContainsFunc(options.All, func(d options.Definition) bool {
+		return d.Name == option && slices.Contains(d.Commands, c.command)
+	})
 }
 
-// scratch gives an empty folder, which lasts until the command ends.
-func (r *run) scratch(ctx context.Context) (string, error) {
-	c, err := r.cache()
-	if err != nil {
-		return "", err
+// redacted is a copy of the manifest that shows no secret.
+func (c call) redacted(m *manifest.Manifest) *manifest.Manifest {
+	if m == nil {
+		return nil
 	}
-	parent, err := c.Store(ctx, "scratch")
-	if err != nil {
-		return "", err
+	m = m.With(nil, manifest.Remarks{})
+	for i := range m.Checks {
+		m.Checks[i].Detail = c.logins.Redact(m.Checks[i].Detail)
 	}
-	return c.Slot(ctx, parent)
-}
-
-// closeCache tidies up. The result stands whether or not that works: the next run takes over what is left.
-func (r *run) closeCache(ctx context.Context) {
-	if r.opened == nil {
-		return
+	for i := range m.Warnings {
+		m.Warnings[i].Text = c.logins.Redact(m.Warnings[i].Text)
 	}
-	_ = r.opened.Close()
-	if ctx.Err() == nil && r.outcome.Cache == nil {
-		_, _ = r.opened.Prune(ctx, int64(r.CacheMax))
-	}
+	return m
 }
 
 // logStacks puts each panic's stack in the log, which a bug report needs.
-func (r *run) logStacks() {
-	for _, failure := range r.outcome.Errors {
+func (c call) logStacks(failures []*fault.Error) {
+	for _, failure := range failures {
 		if failure.Stack != "" {
-			stage := r.log.Start("panic")
+			stage := c.log.Start("panic")
 			_, _ = stage.Write([]byte(failure.Stack))
 			stage.End("", failure)
 		}
 	}
 }
 
-func (r *run) redactOutcome() {
-	for _, failure := range r.outcome.Errors {
-		failure.Cause, failure.Fix = r.logins.Redact(failure.Cause), r.logins.Redact(failure.Fix)
-	}
-	if m := r.outcome.Manifest; m != nil {
-		r.redactManifest(m)
-	}
-}
-
-func (r *run) redactManifest(m *manifest.Manifest) {
-	for i := range m.Checks {
-		m.Checks[i].Detail = r.logins.Redact(m.Checks[i].Detail)
-	}
-	for i := range m.Warnings {
-		m.Warnings[i].Text = r.logins.Redact(m.Warnings[i].Text)
-	}
-}
-
-// leaveLog keeps the log of a red run: with its report in OUT.failed, for a command that has an output folder.
-func (r *run) leaveLog(command string) {
-	text := r.log.Bytes()
-	hasOut := r.Out != "" && slices.ContainsFunc(options.All, func(d options.Definition) bool {
-		return d.Name == "out" && slices.Contains(d.Commands, command)
-	})
+// leaveLog keeps the log of a red run, and gives its path: with its report in OUT.failed, for a command that has an output folder.
+func (c call) leaveLog(o report.Outcome) string {
+	text, hasOut := c.log.Bytes(), c.Out != "" && c.takes("out")
 	switch {
-	case r.outcome.Green() && hasOut:
-		output.ClearFailed(r.Out)
-	case r.outcome.Green() || len(text) == 0:
+	case o.Green() && hasOut:
+		output.ClearFailed(c.Out)
+	case o.Green() || len(text) == 0:
 	case hasOut:
-		r.outcome.Log = filepath.Join(output.Failed(r.Out), output.LogName)
-		page := filepath.Join(output.Failed(r.Out), manifest.ReportName)
-		if errors.Join(output.WriteFile(r.outcome.Log, text), output.WriteFile(page, []byte(report.Markdown(r.outcome)))) != nil {
-			r.outcome.Log = ""
+		o.Log = filepath.Join(output.Failed(c.Out), output.LogName)
+		page := filepath.Join(output.Failed(c.Out), manifest.ReportName)
+		if errors.Join(output.WriteFile(o.Log, text), output.WriteFile(page, []byte(report.Markdown(&o)))) == nil {
+			return o.Log
 		}
 	default:
-		if f, err := os.CreateTemp("", "sparkpack-"+command+"-*.log"); err == nil {
+		if f, err := os.CreateTemp("", "sparkpack-"+c.command+"-*.log"); err == nil {
 			if _, err = f.Write(text); errors.Join(err, f.Close()) == nil {
-				r.outcome.Log = f.Name()
+				return f.Name()
 			}
 		}
 	}
+	return ""
 }

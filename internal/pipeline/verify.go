@@ -1,6 +1,7 @@
 package pipeline
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -8,254 +9,205 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/dustin/go-humanize/english"
 
-	"github.com/sparkpack/sparkpack/internal/bundle/formats"
-	"github.com/sparkpack/sparkpack/internal/check/audit"
+	"github.com/sparkpack/sparkpack/internal/bundle"
 	"github.com/sparkpack/sparkpack/internal/check/smoke"
-	spark "github.com/sparkpack/sparkpack/internal/cluster"
-	"github.com/sparkpack/sparkpack/internal/deliver/output"
+	"github.com/sparkpack/sparkpack/internal/deliver/report"
 	"github.com/sparkpack/sparkpack/internal/deliver/snippet"
-	"github.com/sparkpack/sparkpack/internal/install/inventory"
 	"github.com/sparkpack/sparkpack/internal/record/fault"
 	"github.com/sparkpack/sparkpack/internal/record/manifest"
 	"github.com/sparkpack/sparkpack/internal/record/progress"
 	"github.com/sparkpack/sparkpack/internal/runtime/executor"
 	"github.com/sparkpack/sparkpack/internal/runtime/mirrors"
+	"github.com/sparkpack/sparkpack/internal/source"
+	"github.com/sparkpack/sparkpack/internal/source/checkout"
+	"github.com/sparkpack/sparkpack/internal/store/archive"
 )
 
-// verification is one `verify`. It never changes what it was given: it tests a folder of its own.
-type verification struct {
-	*run
-	source   string // an output folder, or a file that any tool made
-	isFolder bool
-	manifest *manifest.Manifest
-	settings *mirrors.Settings
-	dir      string // the shipped files and submit.sh
-	tree     string // where the main file is unpacked, to be read
-
-	executor *executor.Executor
-	cluster  spark.Cluster
-
-	inventory *inventory.Inventory
-	audit     *audit.Scanner
-	sources   map[string]string // of the app scripts, by shipped name
-}
-
-func (r *run) verify(ctx context.Context) error {
-	v := &verification{run: r, source: r.args[0], sources: map[string]string{}}
-	if err := inOrder(ctx, v.open, v.inspect, v.provide, v.read, v.test); err != nil {
-		return err
-	}
-	if v.isFolder {
-		r.outcome.Out = v.source
-	}
-	return nil
-}
-
-// open refuses what it can before any image is pulled.
-func (v *verification) open(ctx context.Context) error {
-	info, err := os.Stat(v.source)
+// verify runs the checks on a copy of what it is given.
+func (c call) verify(ctx context.Context) (o report.Outcome, err error) {
+	given, err := c.readGiven(ctx)
 	if err != nil {
-		return fault.Input("%w", err).WithFix("name an output folder, an archive, a PEX or a zip")
+		return o, err
 	}
-	if v.Master != "" && v.Image != "" && v.Image != manifest.HostImage {
-		return fault.Input("master tests a real cluster from this machine, so it takes no image").WithFix("run verify twice, once with each")
+	t, err := c.inspectFor(ctx, given)
+	if err != nil {
+		return o, err
 	}
-	if v.Master == "local" || strings.HasPrefix(v.Master, "local[") {
-		return fault.Input("master %s has no executors of its own", v.Master).WithFix("leave master out: verify then runs local[2] itself")
+	o = report.Outcome{Runtime: t.Executor.Sandbox.Runtime(), Cluster: c.Master, Manifest: given.on(t)}
+	tester := t.Executor
+	if c.Master == "" { // a cluster has its own Spark
+		if tester, err = c.provideSpark(ctx, tester, t.Cluster, given.Settings); err != nil {
+			return o, err
+		}
 	}
-	if v.isFolder = info.IsDir(); v.isFolder {
-		err = v.openFolder()
-	} else {
-		err = v.openForeign()
+	copied, err := c.open(ctx, given, t)
+	if err != nil {
+		return o, err
 	}
-	if err := errors.Join(err, v.checkFileOptions()); err != nil {
-		return err
+	request, err := c.smokeRequest(tester, copied.Manifest, copied.Bundle, given.Test)
+	if err != nil {
+		return o, err
 	}
-	if v.settings, err = mirrors.Load(v.logins, mirrors.Python{}); err != nil {
-		return err
+	verdict, err := c.test(ctx, request)
+	o.Manifest = copied.Manifest.With(verdict.Checks, verdict.Remarks)
+	o.Manifest.ColdStart = verdict.ColdStart
+	if failures := errors.Join(o.Manifest.Failures()...); failures != nil && (err == nil || len(verdict.Failures()) > 0) {
+		return o, failures // the archive's own come first
 	}
-	if v.dir, err = v.newOutput(ctx); err != nil {
-		return err
+	if err == nil && given.IsFolder {
+		o.Out = c.args[0]
 	}
-	v.tree = filepath.Join(filepath.Dir(v.dir), "tree")
-	return os.Mkdir(v.tree, 0o755)
+	return o, err
 }
 
-func (v *verification) openFolder() (err error) {
-	if v.manifest, err = manifest.Read(v.source); err != nil {
-		return err
+// given is what `verify` was given: an output folder, or a file that any tool made.
+type given struct {
+	IsFolder bool
+	Manifest *manifest.Manifest
+	source.Scripts
+	Settings *mirrors.Settings
+}
+
+// readGiven refuses what it can before any image is pulled.
+func (c call) readGiven(ctx context.Context) (g given, err error) {
+	path := c.args[0]
+	info, err := os.Stat(path)
+	switch {
+	case err != nil:
+		return g, fault.Input("%w", err).WithFix("name an output folder, an archive, a PEX or a zip")
+	case c.Master != "" && c.Image != "" && c.Image != manifest.HostImage:
+		return g, fault.Input("master tests a real cluster from this machine, so it takes no image").WithFix("run verify twice, once with each")
+	case c.Master == "local" || strings.HasPrefix(c.Master, "local["):
+		return g, fault.Input("master %s has no executors of its own", c.Master).WithFix("leave master out: verify then runs local[2] itself")
 	}
-	m := v.manifest
+	g.IsFolder = info.IsDir()
+	if g.Manifest, err = describeGiven(path, g.IsFolder); err != nil {
+		return g, err
+	}
+	scratch, err := c.cache.Scratch(ctx)
+	if err != nil {
+		return g, err
+	}
+	if g.Scripts, err = source.ReadScripts(checkout.NewReader(".", scratch), c.Options); err != nil {
+		return g, err
+	}
+	g.Settings, err = mirrors.Load(c.logins, mirrors.Python{})
+	return g, err
+}
+
+// describeGiven gives a manifest with no verdict.
+func describeGiven(path string, isFolder bool) (*manifest.Manifest, error) {
+	if !isFolder {
+		name, _, _ := strings.Cut(filepath.Base(path), ".")
+		_, err := archive.Identify(path)
+		return manifest.New(source.NameOf(name, path)), err
+	}
+	m, err := manifest.Read(path)
+	if err != nil {
+		return nil, err
+	}
 	m.Checks, m.Warnings, m.Notes, m.ColdStart = nil, nil, nil, manifest.ColdStart{}
-	for i := range m.Files {
-		m.Files[i].URL = "" // the files at hand are the ones to test
-	}
-	return m.CheckFiles(v.source)
+	return m, m.CheckFiles(path)
 }
 
-// inspect opens the image that was named or, for an output folder, the one that it was built for.
-func (v *verification) inspect(ctx context.Context) error {
-	return v.stage("inspect", func(stage progress.Stage) (string, error) {
-		m, built := v.manifest, v.manifest.Image
-		request, err := v.imageRequest(stage)
+// on is the manifest with the facts of the cluster to test on. A built image keeps the name of its base.
+func (g given) on(t *target) *manifest.Manifest {
+	m := onCluster(g.Manifest, t.Cluster, t.Defaulted)
+	if m.Format.Transport().Preinstalled() {
+		m.Image = g.Manifest.Image
+	}
+	return m
+}
+
+// inspectFor opens the image that was named or, for an output folder, the one that it was built for.
+func (c call) inspectFor(ctx context.Context, g given) (*target, error) {
+	return stage(c, "inspect", func(stage progress.Stage) (*target, string, error) {
+		request := c.imageRequest(stage)
+		if g.IsFolder && c.Master == "" {
+			request = c.followManifest(request, g.Manifest)
+		}
+		e, err := executor.Open(ctx, request)
 		if err != nil {
-			return "", err
-		}
-		if v.isFolder && v.Master == "" {
-			v.followManifest(&request)
-		}
-		if v.executor, err = executor.Open(ctx, request); err != nil {
-			if failure := fault.All(err)[0]; v.Image == "" && request.Digest != "" {
+			if failure := fault.All(err)[0]; c.Image == "" && request.Digest != "" {
 				failure.Fix = "that is the image that the folder was built for; to test on another, set image"
 			}
-			return "", err
+			return nil, "", err
 		}
-		if v.Master != "" && v.executor.SparkVersion == "" {
-			return "", fault.Input("master needs your own spark-submit, and this machine has none").WithFix("put it on PATH, or set SPARK_HOME")
+		spark := c.Spark
+		if e.SparkVersion == "" && c.Master != "" {
+			return nil, "", fault.Input("master needs your own spark-submit, and this machine has none").WithFix("put it on PATH, or set SPARK_HOME")
+		} else if e.SparkVersion == "" {
+			spark = cmp.Or(spark, g.Manifest.Spark)
 		}
-		if v.isFolder && v.Spark == "" && v.executor.SparkVersion == "" {
-			v.Spark = m.Spark
+		t := &target{Executor: e, Defaulted: c.Image == "" && request.Ref == manifest.HostImage && c.Master == ""}
+		t.Cluster, err = e.Cluster(spark)
+		if c.Master != "" {
+			t.Cluster.Interpreter = "python3" // as Spark itself would choose on each host
 		}
-		if v.cluster, err = v.describeExecutor(v.executor, m); err != nil {
-			return "", err
-		}
-		m.Image.Defaulted = m.Image.Defaulted && request.Ref == manifest.HostImage && v.Master == ""
-		if m.Format == formats.Image {
-			m.Image = built
-		}
-		v.outcome.Manifest = m
-		return fmt.Sprintf("%s, glibc %s, Spark %s", m.Platform, m.Glibc, m.Spark), nil
+		return t, fmt.Sprintf("%s, glibc %s, Spark %s", e.Platform, e.Glibc, t.Cluster.Version), err
 	})
 }
 
-func (v *verification) followManifest(request *executor.Request) {
-	m := v.manifest
-	main, _ := m.Main()
-	switch {
-	case m.IsImage(main):
-		request.Ref = "oci:" + filepath.Join(v.source, main.Name)
-	case v.Image == "" && m.Image.Digest != "":
+func (c call) followManifest(request executor.Request, m *manifest.Manifest) executor.Request {
+	if main, _ := m.Main(); m.IsImage(main) {
+		request.Ref = "oci:" + filepath.Join(c.args[0], main.Name)
+	} else if c.Image == "" && m.Image.Digest != "" {
 		request.Ref, request.Digest = m.Image.Ref, m.Image.Digest
 	}
-	if request.Platform == "" && request.Ref != manifest.HostImage {
-		request.Platform = m.Platform
+	if request.Ref != manifest.HostImage {
+		request.Platform = cmp.Or(request.Platform, m.Platform)
 	}
+	return request
 }
 
-// provide supplies the Spark or Java that the image lacks. A cluster has its own.
-func (v *verification) provide(ctx context.Context) (err error) {
-	if v.Master == "" {
-		v.executor, err = v.withSpark(ctx, v.executor, v.cluster, v.settings)
-	}
-	return err
+// opened is a bundle that was made earlier, with its manifest.
+type opened struct {
+	Bundle   bundle.Bundle
+	Manifest *manifest.Manifest
 }
 
-// read fills the folder to test, and shows every file to the audit.
-func (v *verification) read(ctx context.Context) error {
-	return v.stage("read", func(progress.Stage) (string, error) {
-		m, read := v.manifest, v.readForeign
-		if v.isFolder {
-			read = v.readFolder
+func (c call) open(ctx context.Context, g given, t *target) (opened, error) {
+	return stage(c, "read", func(progress.Stage) (opened, string, error) {
+		dir, err := c.newOutput(ctx)
+		if err != nil {
+			return opened{}, "", err
 		}
-		if err := inOrder(ctx, read, v.addApps); err != nil {
-			return "", err
+		existing := bundle.Existing{
+			Path: c.args[0], IsFolder: g.IsFolder, Manifest: g.on(t), Cluster: t.Cluster, Apps: g.Apps, Secrets: c.logins.Secrets(),
 		}
-		for _, module := range v.Imports {
-			if !slices.Contains(m.Imports, module) {
-				m.Imports = append(m.Imports, module)
-			}
+		b, m, err := bundle.Open(ctx, existing, dir, filepath.Dir(dir))
+		if err != nil {
+			return opened{}, "", err
 		}
-		return fmt.Sprintf("format %s, %s", m.Format, english.Plural(len(m.Packages), "package", "")), errors.Join(os.RemoveAll(v.tree), snippet.Write(v.dir, m))
+		if m.Imports = union(m.Imports, c.Imports); !g.IsFolder {
+			m.Target, err = snippet.Choose("", t.Cluster.Vendor, m.Format)
+		}
+		return opened{b, m}, fmt.Sprintf("format %s, %s", m.Format, english.Plural(len(m.Packages), "package", "")), err
 	})
 }
 
-func (v *verification) readFolder(ctx context.Context) error {
-	m := v.manifest
-	for _, file := range m.Files {
-		if !m.IsImage(file) {
-			if err := v.place(filepath.Join(v.source, file.Name), file); err != nil {
-				return err
+// test runs the checks in the image or, with the master option, on each executor of a real cluster.
+func (c call) test(ctx context.Context, request smoke.Request) (smoke.Verdict, error) {
+	if c.Master == "" {
+		return stage(c, "test", func(stage progress.Stage) (smoke.Verdict, string, error) {
+			if !request.Manifest.Format.Transport().Preinstalled() { // that image's Python is what is being tested
+				request.Startup = smoke.CachedStartup(ctx, c.cache, request.Executor, c.recording, stage)
 			}
-		}
-	}
-	main, _ := m.Main()
-	if err := v.readMain(ctx, main); err != nil {
-		return err
-	}
-	// `pack` cannot know what was asked for.
-	if !slices.ContainsFunc(m.Packages, func(pkg manifest.Package) bool { return pkg.Direct }) {
-		for i, pkg := range m.Packages {
-			if found := v.inventory.Find(pkg.Name); found != nil {
-				guessed := v.describePackage(*found)
-				m.Packages[i].Direct, m.Packages[i].Modules = guessed.Direct, guessed.Modules
-			}
-		}
-	}
-	for _, file := range m.Files {
-		if file != main {
-			if err := v.audit.Scan(ctx, v.dir, file); err != nil {
-				return err
-			}
-		}
-	}
-	return nil
-}
-
-// place copies a file into the folder to test. A link would share its mode, which may shut out the executor's user.
-func (v *verification) place(source string, file manifest.File) error {
-	copied, err := output.ShipCopy(v.dir, file.Role, "copy", filepath.Ext(file.Name), source)
-	if err != nil {
-		return err
-	}
-	return os.Rename(filepath.Join(v.dir, copied.Name), filepath.Join(v.dir, file.Name))
-}
-
-// addApps puts the scripts of the app option in the place of the build's.
-func (v *verification) addApps(ctx context.Context) error {
-	m := v.manifest
-	if len(v.App) > 0 {
-		m.Files = slices.DeleteFunc(m.Files, func(file manifest.File) bool { return file.Role == manifest.RoleApp })
-	}
-	for _, app := range v.App {
-		file, err := output.ShipCopy(v.dir, manifest.RoleApp, stemOf(app), ".py", app)
-		if err != nil {
-			return err
-		}
-		m.Files, v.sources[file.Name] = append(m.Files, file), app
-		if err := v.audit.Scan(ctx, v.dir, file); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func (v *verification) test(ctx context.Context) error {
-	request := smoke.Request{Executor: v.executor, Dir: v.dir, Manifest: v.manifest, Audit: v.audit, Inventory: v.inventory, Sources: v.sources}
-	if v.Master != "" {
-		return v.stage("test on "+v.Master, func(stage progress.Stage) (string, error) {
-			request.Stage = stage
-			return v.testOnCluster(ctx, request)
+			return c.smoke(ctx, stage, request)
 		})
 	}
-	return v.stage("test", func(stage progress.Stage) (string, error) {
+	return stage(c, "test on "+c.Master, func(stage progress.Stage) (verdict smoke.Verdict, _ string, err error) {
+		if request.Scratch, err = c.cache.Scratch(ctx); err != nil {
+			return verdict, "", err
+		}
 		request.Stage = stage
-		return v.smoke(ctx, request)
+		if verdict, err = smoke.OnCluster(ctx, request, c.Master); err != nil {
+			return smoke.Verdict{}, "", err
+		}
+		executors := slices.DeleteFunc(slices.Clone(verdict.Checks), func(check manifest.Check) bool { return check.Name != manifest.SparkCheck })
+		return verdict, english.Plural(len(executors), "executor", "") + " passed", errors.Join(verdict.Failures()...)
 	})
-}
-
-func (v *verification) testOnCluster(ctx context.Context, request smoke.Request) (_ string, err error) {
-	request.Test, request.Timeout = v.Test, time.Duration(v.Timeout)
-	if request.Scratch, err = v.scratch(ctx); err != nil {
-		return "", err
-	}
-	v.outcome.Cluster = v.Master
-	if err := smoke.OnCluster(ctx, request, v.Master); err != nil {
-		return "", err
-	}
-	executors := slices.DeleteFunc(slices.Clone(v.manifest.Checks), func(check manifest.Check) bool { return check.Name != manifest.SparkCheck })
-	return english.Plural(len(executors), "executor", "") + " passed", errors.Join(v.manifest.Failures()...)
 }

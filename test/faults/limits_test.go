@@ -10,7 +10,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/sparkpack/sparkpack/internal/source/sweep"
+	"github.com/sparkpack/sparkpack/internal/source/checkout"
 	"github.com/sparkpack/sparkpack/internal/testenv"
 )
 
@@ -23,7 +23,7 @@ func TestInputPastALimitIsRefusedUnderACapOnMemoryAndTime(t *testing.T) {
 		{"requirements.txt", "64 MiB", nil},
 		{"sparkpack.toml", "64 MiB", nil},
 		{"sparkpack.lock", "64 MiB", nil},
-		{"pkg/data.bin", fmt.Sprintf("%d GiB", sweep.MaxBytes>>30), []string{"--py-files", "pkg"}},
+		{"pkg/data.bin", fmt.Sprintf("%d GiB", checkout.MaxBytes>>30), []string{"--py-files", "pkg"}},
 	} {
 		t.Run(test.huge, func(t *testing.T) {
 			dir := testenv.Files(t, map[string]string{"requirements.txt": "six\n", "pkg/__init__.py": "", test.huge: ""})

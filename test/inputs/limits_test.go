@@ -9,7 +9,7 @@ import (
 	"strings"
 	"testing"
 
-	spark "github.com/sparkpack/sparkpack/internal/cluster"
+	"github.com/sparkpack/sparkpack/internal/cluster"
 	"github.com/sparkpack/sparkpack/internal/record/manifest"
 	"github.com/sparkpack/sparkpack/internal/source/project"
 	"github.com/sparkpack/sparkpack/internal/testenv"
@@ -17,7 +17,7 @@ import (
 
 // The smoke test itself runs a pandas UDF and pyspark.pandas wherever pandas and pyarrow are shipped.
 func TestUnpinnedPandasWorksOnEachSupportedSpark(t *testing.T) {
-	for _, release := range spark.Releases {
+	for _, release := range cluster.Releases {
 		t.Run(release.Minor, func(t *testing.T) {
 			dir := testenv.Files(t, map[string]string{"requirements.txt": "pandas\npyarrow\n"})
 			run := testenv.Build(t, dir, "bare", "--spark", release.Minor).MustBeGreen().MustRemark("pandas is kept within Spark " + release.Minor)

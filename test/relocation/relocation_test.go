@@ -25,7 +25,7 @@ import (
 	"github.com/sparkpack/sparkpack/internal/bundle/pack"
 	"github.com/sparkpack/sparkpack/internal/bundle/relocate"
 	"github.com/sparkpack/sparkpack/internal/runtime/sandbox"
-	"github.com/sparkpack/sparkpack/internal/store/memo"
+	"github.com/sparkpack/sparkpack/internal/store/cache"
 	"github.com/sparkpack/sparkpack/internal/testenv"
 )
 
@@ -161,7 +161,7 @@ func TestTwoInstallsAtDifferentPrefixesGiveTheSameArchive(t *testing.T) {
 		prefix, dir := filepath.Join(t.TempDir(), name), t.TempDir()
 		shell(t, fmt.Sprintf(`umask %s; micromamba create --yes --quiet --no-pyc --prefix "$1" --file "$2"`, umask), prefix, list)
 		must(t, relocate.RecordActivation(t.Context(), host, prefix, prefix))
-		must(t, bytecode.Compile(t.Context(), host, bytecode.Request{Prefix: prefix, HostPrefix: prefix, Memo: memo.Folder(t.TempDir())}))
+		must(t, bytecode.Compile(t.Context(), host, bytecode.Request{Prefix: prefix, HostPrefix: prefix, Memo: cache.Memo(t.TempDir())}))
 		archives, folders = append(archives, packInto(t, dir, pack.Request{Prefix: prefix, BuiltAt: prefix})), append(folders, dir+"/env")
 	}
 	if !slices.Equal(archives[0], archives[1]) {

@@ -10,7 +10,7 @@ import (
 
 	"github.com/sparkpack/sparkpack/internal/record/progress"
 	"github.com/sparkpack/sparkpack/internal/runtime/sandbox"
-	"github.com/sparkpack/sparkpack/internal/store/memo"
+	"github.com/sparkpack/sparkpack/internal/store/cache"
 )
 
 // Compiled is a module's bytecode, outside its environment.
@@ -25,8 +25,8 @@ type Aside struct {
 	Prefix  string
 	Modules []string
 	Source  func(module string) ([]byte, error)
-	Scratch string      // an empty folder
-	Memo    memo.Folder // gets the files; Scratch if empty
+	Scratch string     // an empty folder
+	Memo    cache.Memo // gets the files; Scratch if empty
 	Stage   progress.Stage
 }
 
@@ -37,7 +37,7 @@ func (a Aside) Compile(ctx context.Context) (compiled []Compiled, err error) {
 		return nil, err
 	}
 	defer work.Close()
-	p := &python{program: filepath.Join(a.Prefix, "bin/python"), start: startHere, stage: a.Stage, memo: cmp.Or(a.Memo, memo.Folder(filepath.Join(a.Scratch, "memo")))}
+	p := &python{program: filepath.Join(a.Prefix, "bin/python"), start: startHere, stage: a.Stage, memo: cmp.Or(a.Memo, cache.Memo(filepath.Join(a.Scratch, "memo")))}
 	if err := p.identify(ctx); err != nil {
 		return nil, err
 	}

@@ -15,7 +15,7 @@ import (
 	"github.com/sparkpack/sparkpack/internal/bundle/relocate"
 	"github.com/sparkpack/sparkpack/internal/record/progress"
 	"github.com/sparkpack/sparkpack/internal/runtime/sandbox"
-	"github.com/sparkpack/sparkpack/internal/store/memo"
+	"github.com/sparkpack/sparkpack/internal/store/cache"
 )
 
 // workFolder, in the prefix, is where sources and bytecode pass between this process and the container.
@@ -23,8 +23,8 @@ const workFolder = ".sparkpack-compile"
 
 // Request names an environment that was installed without bytecode.
 type Request struct {
-	Prefix, HostPrefix string      // in the container, and on this machine
-	Memo               memo.Folder // keeps compiled modules across builds; the container need not see it
+	Prefix, HostPrefix string     // in the container, and on this machine
+	Memo               cache.Memo // keeps compiled modules across builds; the container need not see it
 	Slim               string
 	Stage              progress.Stage
 }

@@ -15,7 +15,7 @@ import (
 
 	"github.com/sparkpack/sparkpack/internal/bundle/bytecode"
 	"github.com/sparkpack/sparkpack/internal/runtime/sandbox"
-	"github.com/sparkpack/sparkpack/internal/store/memo"
+	"github.com/sparkpack/sparkpack/internal/store/cache"
 	"github.com/sparkpack/sparkpack/internal/testenv"
 )
 
@@ -59,7 +59,7 @@ func compile(t *testing.T, prefix, cacheDir string) bool {
 	must(t, err)
 	defer host.Close()
 	container := &counting{Container: host}
-	must(t, bytecode.Compile(t.Context(), container, bytecode.Request{Prefix: prefix, HostPrefix: prefix, Memo: memo.Folder(cacheDir), Slim: "safe"}))
+	must(t, bytecode.Compile(t.Context(), container, bytecode.Request{Prefix: prefix, HostPrefix: prefix, Memo: cache.Memo(cacheDir), Slim: "safe"}))
 	return container.runs.Load() > 1
 }
 

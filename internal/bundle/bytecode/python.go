@@ -22,7 +22,7 @@ import (
 	"github.com/sparkpack/sparkpack/internal/record/fault"
 	"github.com/sparkpack/sparkpack/internal/record/progress"
 	"github.com/sparkpack/sparkpack/internal/runtime/sandbox"
-	"github.com/sparkpack/sparkpack/internal/store/memo"
+	"github.com/sparkpack/sparkpack/internal/store/cache"
 )
 
 //go:embed scripts/compile.py
@@ -35,7 +35,7 @@ type python struct {
 	program string
 	start   func(context.Context, sandbox.Command) error
 	stage   progress.Stage
-	memo    memo.Folder
+	memo    cache.Memo
 	tag     string // such as cpython-311
 	build   string // its exact version
 }

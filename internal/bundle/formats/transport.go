@@ -15,8 +15,6 @@ type Transport struct {
 	Root string
 	// Variables must be set wherever the Python starts.
 	Variables map[string]string
-	// Tool is the program, beyond the installers, that makes the file.
-	Tool string
 }
 
 // ImagePrefix is where the environment lies in a built image.
@@ -32,7 +30,7 @@ var (
 	// ByFile is one executable. It extracts itself into the work folder, which is writable even when the home is not.
 	ByFile = &Transport{
 		Name: "pex", Extension: ".pex", Option: "--files", Setting: "spark.files",
-		Variables: map[string]string{"PEX_ROOT": "./pex-root"}, Tool: "pex",
+		Variables: map[string]string{"PEX_ROOT": "./pex-root"},
 	}
 	// ByPyFiles has no environment: only zips in --py-files, which the node's own Python reads.
 	ByPyFiles = &Transport{Name: "py-files"}

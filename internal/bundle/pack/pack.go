@@ -21,7 +21,7 @@ import (
 	"github.com/sparkpack/sparkpack/internal/record/fault"
 	"github.com/sparkpack/sparkpack/internal/record/progress"
 	"github.com/sparkpack/sparkpack/internal/store/archive"
-	"github.com/sparkpack/sparkpack/internal/store/memo"
+	"github.com/sparkpack/sparkpack/internal/store/cache"
 )
 
 // Request says what to pack.
@@ -36,9 +36,9 @@ type Request struct {
 	// Visit, if set, sees the final bytes of each file and link, named without Root. It sees the
 	// content of equal files too, although the archive holds them as hard links.
 	Visit archive.Visitor
-	// Bytecode and Blocks, if set, keep compiled modules and compressed blocks for the next time.
-	Bytecode, Blocks memo.Folder
-	Stage            progress.Stage
+	// Bytecode, if set, keeps compiled modules for the next time.
+	Bytecode cache.Memo
+	Stage    progress.Stage
 }
 
 // Result is what the user should know about an archive.
@@ -53,8 +53,6 @@ const (
 	batchBytes = 2 << 20
 	// maxBatches bounds the batches in flight, and so the memory and the open files.
 	maxBatches = 8
-	// maxRemembered is the size from which an environment's blocks are not kept: a CI runner is short of disk by then.
-	maxRemembered = 2e9
 )
 
 type packer struct {
@@ -82,10 +80,7 @@ func Environment(ctx context.Context, req Request, w io.Writer) (Result, error) 
 		defer func() { _ = os.RemoveAll(scratch) }()
 		p.compileMissing(ctx, scratch)
 	}
-	if p.tree.size > maxRemembered {
-		req.Blocks = ""
-	}
-	out := archive.NewTarGz(w, p.rules.level.compression, req.Blocks)
+	out := archive.NewTarGz(w, p.rules.level.compression)
 	err = p.write(ctx, out)
 	if closing := out.Close(); err == nil {
 		err = closing

@@ -10,6 +10,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/sparkpack/sparkpack/internal/runtime/executor"
 	"github.com/sparkpack/sparkpack/internal/runtime/sandbox"
 )
 
@@ -22,20 +23,21 @@ const pathsPerCommand = 2000
 // Site is a container of the executors' image that has the shipped files.
 type Site struct {
 	Container sandbox.Container
+	Facts     executor.Facts
 	// Environment is the unpacked archive. It is empty for a format that has none.
 	Environment string
 	// Extracted is the folder that ExtractLibraries filled.
 	Extracted string
 }
 
-func (site Site) root(m member) string {
-	if m.file == "" && site.Environment != "" {
+func (site Site) root(m Member) string {
+	if m.File == "" && site.Environment != "" {
 		return site.Environment
 	}
-	return path.Join(site.Extracted, m.file)
+	return path.Join(site.Extracted, m.File)
 }
 
-func (site Site) path(m member) string { return path.Join(site.root(m), m.name) }
+func (site Site) path(m Member) string { return path.Join(site.root(m), m.Name) }
 
 // ask gives the image's answers, by the index of their path.
 func (site Site) ask(ctx context.Context, question, paths []string) (map[int]string, error) {

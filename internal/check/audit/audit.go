@@ -17,54 +17,69 @@ import (
 	"github.com/sparkpack/sparkpack/internal/bundle/formats"
 	"github.com/sparkpack/sparkpack/internal/install/inventory"
 	"github.com/sparkpack/sparkpack/internal/record/manifest"
-	"github.com/sparkpack/sparkpack/internal/runtime/executor"
 	"github.com/sparkpack/sparkpack/internal/store/archive"
 )
 
-// Config is what the shipped files are judged against.
-type Config struct {
-	Facts executor.Facts
+// Findings are the facts about shipped files that can be had without the image. Those of an environment are cached with it.
+type Findings struct {
+	// Inventory says which package owns a file. It may be nil.
+	Inventory *inventory.Inventory
 	// BuildPaths are folders that existed only during the build.
 	BuildPaths []string
-	// Secrets are the credentials that the build was given.
-	Secrets   []string
-	Inventory *inventory.Inventory
+
+	Files     int
+	Links     []Link
+	Binaries  []*Binary
+	Libraries []Member // everything named like a shared library, links included
+	Leaks     []Leak
+	Leftovers []Member // text files that name a build path
+	Jars      []Jar
 }
 
-// Scanner gathers facts about shipped files. Its methods may be called from several goroutines.
+// sorted is a copy whose order does not depend on which goroutine came first.
+func (f Findings) sorted() Findings {
+	f.Links = slices.SortedFunc(slices.Values(f.Links), func(a, b Link) int { return compareMembers(a.Member, b.Member) })
+	f.Binaries = slices.SortedFunc(slices.Values(f.Binaries), func(a, b *Binary) int { return compareMembers(a.Member, b.Member) })
+	f.Leaks = slices.SortedStableFunc(slices.Values(f.Leaks), func(a, b Leak) int { return compareMembers(a.Member, b.Member) })
+	f.Jars = slices.SortedFunc(slices.Values(f.Jars), func(a, b Jar) int { return strings.Compare(a.Name, b.Name) })
+	f.Libraries = slices.SortedFunc(slices.Values(f.Libraries), compareMembers)
+	f.Leftovers = slices.Compact(slices.SortedFunc(slices.Values(f.Leftovers), compareMembers))
+	return f
+}
+
+// Scanner gathers findings. Its methods may be called from several goroutines.
 type Scanner struct {
-	config  Config
 	needles []needle
-
-	mu        sync.Mutex
-	files     int
-	links     []link
-	binaries  []*binary
-	libraries map[member]bool // everything named like a shared library, links included
-	leaks     []leak
-	leftovers []member // text files that name a build path
-	jars      []Jar
+	mu      sync.Mutex
+	found   Findings
 }
 
-// member is a file inside a shipped file.
-type member struct {
-	role manifest.Role
-	file string // the shipped file; "" for the environment, of which there is one
-	name string
+// Member is a file inside a shipped file.
+type Member struct {
+	Role manifest.Role
+	File string // the shipped file; "" for the environment, of which there is one
+	Name string
 }
 
-func (m member) String() string {
-	if m.file == "" || m.file == m.name {
-		return m.name
+func (m Member) String() string {
+	if m.File == "" || m.File == m.Name {
+		return m.Name
 	}
-	return m.name + " in " + m.file
+	return m.Name + " in " + m.File
 }
 
-func compareMembers(a, b member) int { return strings.Compare(a.String(), b.String()) }
+func compareMembers(a, b Member) int { return strings.Compare(a.String(), b.String()) }
 
-// NewScanner starts an audit.
-func NewScanner(config Config) *Scanner {
-	return &Scanner{config: config, needles: needlesFor(config), libraries: map[member]bool{}}
+// NewScanner goes on from earlier findings, and also looks for the secrets that the build was given.
+func NewScanner(earlier Findings, secrets []string) *Scanner {
+	return &Scanner{found: earlier.sorted(), needles: needlesFor(secrets, earlier.BuildPaths)}
+}
+
+// Findings gives what has been found so far.
+func (s *Scanner) Findings() Findings {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.found.sorted()
 }
 
 // Visitor takes the members of one shipped file as they are packed.
@@ -73,9 +88,9 @@ func (s *Scanner) Visitor(role manifest.Role, file string) archive.Visitor {
 		file = ""
 	}
 	return func(entry archive.Entry) error {
-		m := member{role, file, entry.Name}
+		m := Member{role, file, entry.Name}
 		if role == manifest.RoleEnvironment {
-			m.name = strings.TrimPrefix(m.name, formats.ImagePrefix[1:]+"/")
+			m.Name = strings.TrimPrefix(m.Name, formats.ImagePrefix[1:]+"/")
 		}
 		if err := s.visit(m, entry); err != nil {
 			return fmt.Errorf("auditing %s: %w", m, err)
@@ -84,17 +99,17 @@ func (s *Scanner) Visitor(role manifest.Role, file string) archive.Visitor {
 	}
 }
 
-func (s *Scanner) visit(m member, entry archive.Entry) error {
+func (s *Scanner) visit(m Member, entry archive.Entry) error {
 	if entry.Mode.IsDir() {
 		return nil
 	}
 	s.record(func() {
-		s.files++
-		if isSharedLibrary(m.name) {
-			s.libraries[m] = true
+		s.found.Files++
+		if isSharedLibrary(m.Name) {
+			s.found.Libraries = append(s.found.Libraries, m)
 		}
 		if entry.Mode&fs.ModeSymlink != 0 {
-			s.links = append(s.links, link{m, entry.Link})
+			s.found.Links = append(s.found.Links, Link{m, entry.Link})
 		}
 	})
 	if entry.Content == nil || entry.Size == 0 {
@@ -116,7 +131,7 @@ func (s *Scanner) Scan(ctx context.Context, dir string, file manifest.File) erro
 	case file.Role == manifest.RoleJar:
 		return s.scanJar(ctx, source, file.Name)
 	case file.Role == manifest.RoleApp || path.Ext(file.Name) == ".py":
-		return s.scanPlain(source, member{file.Role, file.Name, file.Name})
+		return s.scanPlain(source, Member{file.Role, file.Name, file.Name})
 	default:
 		return archive.Walk(ctx, source, s.Visitor(file.Role, file.Name))
 	}

@@ -69,22 +69,22 @@ func (s shipment) judge(t *testing.T) string {
 	check(t, err)
 	facts := host.Facts
 	facts.JavaVersion, facts.ScalaVersion = "11", "2.12"
-	scanner := audit.NewScanner(audit.Config{Facts: facts, Inventory: inv, BuildPaths: []string{"/build/here"}, Secrets: []string{secret, "word"}})
+	scanner := audit.NewScanner(audit.Findings{Inventory: inv, BuildPaths: []string{"/build/here"}}, []string{secret, "word"})
 	for _, entry := range entries {
 		check(t, scanner.Visitor(manifest.RoleEnvironment, "")(entry))
 	}
-	m := &manifest.Manifest{Format: formats.UV}
+	m := &manifest.Manifest{Format: formats.UV, Platform: facts.Platform}
 	for name, files := range s.jars {
 		audittest.Zip(t, filepath.Join(dir, name), files)
 		m.Files = append(m.Files, manifest.File{Role: manifest.RoleJar, Name: name})
 		check(t, scanner.Scan(t.Context(), dir, m.Files[len(m.Files)-1]))
 	}
 	extracted := t.TempDir()
-	check(t, scanner.ExtractLibraries(dir, m, extracted))
+	check(t, scanner.Findings().ExtractLibraries(dir, m, extracted))
 	container, err := host.Sandbox.Start(t.Context(), sandbox.Spec{})
 	check(t, err)
 	defer container.Close()
-	report, err := scanner.Judge(t.Context(), audit.Site{Container: container, Environment: root, Extracted: extracted})
+	report, err := scanner.Findings().Judge(t.Context(), audit.Site{Container: container, Facts: facts, Environment: root, Extracted: extracted})
 	check(t, err)
 	var said bytes.Buffer
 	for _, c := range report.Checks {

@@ -10,14 +10,14 @@ import (
 	"strings"
 )
 
-// binary is a program or a shared library.
-type binary struct {
-	member
-	platform string // such as linux/arm64, or macOS
+// Binary is a program or a shared library.
+type Binary struct {
+	Member
+	Platform string // such as linux/arm64, or macOS
 	// The rest is set for Linux binaries.
-	needed   []string
-	versions map[string][]string // the symbol versions that it needs of each library
-	search   []string            // RPATH or RUNPATH
+	Needed   []string
+	Versions map[string][]string // the symbol versions that it needs of each library
+	Search   []string            // RPATH or RUNPATH
 }
 
 var cpus = map[elf.Machine]string{
@@ -26,7 +26,7 @@ var cpus = map[elf.Machine]string{
 }
 
 // readBinary describes a file that starts with head, or gives nil for data, object files and GPU code.
-func readBinary(m member, head []byte, content io.ReaderAt) *binary {
+func readBinary(m Member, head []byte, content io.ReaderAt) *Binary {
 	switch {
 	case len(head) < 8:
 		return nil
@@ -35,38 +35,38 @@ func readBinary(m member, head []byte, content io.ReaderAt) *binary {
 	case bytes.HasPrefix(head, []byte("\xcf\xfa\xed\xfe")),
 		// A universal binary has the magic number of a Java class, then a small count where that has its version.
 		bytes.HasPrefix(head, []byte("\xca\xfe\xba\xbe\x00\x00\x00")) && head[7] < 20:
-		return &binary{member: m, platform: "macOS"}
-	case bytes.HasPrefix(head, []byte("MZ")) && path.Ext(m.name) == ".pyd":
-		return &binary{member: m, platform: "Windows"}
+		return &Binary{Member: m, Platform: "macOS"}
+	case bytes.HasPrefix(head, []byte("MZ")) && path.Ext(m.Name) == ".pyd":
+		return &Binary{Member: m, Platform: "Windows"}
 	}
 	return nil
 }
 
-func readELF(m member, content io.ReaderAt) *binary {
+func readELF(m Member, content io.ReaderAt) *Binary {
 	file, err := elf.NewFile(content)
 	if err != nil || cpus[file.Machine] == "" || file.Type != elf.ET_DYN && file.Type != elf.ET_EXEC {
 		return nil
 	}
-	b := &binary{member: m, platform: "linux/" + cpus[file.Machine], versions: map[string][]string{}}
+	b := &Binary{Member: m, Platform: "linux/" + cpus[file.Machine], Versions: map[string][]string{}}
 	// A file without these tables needs nothing, and the import itself shows up a damaged one.
-	b.needed, _ = file.ImportedLibraries()
+	b.Needed, _ = file.ImportedLibraries()
 	for _, tag := range []elf.DynTag{elf.DT_RUNPATH, elf.DT_RPATH} {
 		lists, _ := file.DynString(tag)
 		for _, list := range lists {
-			b.search = append(b.search, strings.Split(list, ":")...)
+			b.Search = append(b.Search, strings.Split(list, ":")...)
 		}
 	}
 	needs, _ := file.DynamicVersionNeeds()
 	for _, need := range needs {
 		for _, version := range need.Needs {
-			b.versions[need.Name] = append(b.versions[need.Name], version.Dep)
+			b.Versions[need.Name] = append(b.Versions[need.Name], version.Dep)
 		}
 	}
 	switch {
 	case file.OSABI != elf.ELFOSABI_NONE && file.OSABI != elf.ELFOSABI_LINUX:
-		b.platform = strings.TrimPrefix(file.OSABI.String(), "ELFOSABI_")
-	case slices.ContainsFunc(b.needed, func(lib string) bool { return strings.HasPrefix(lib, "libc.musl") || lib == "libc.so" }):
-		b.platform += " with musl"
+		b.Platform = strings.TrimPrefix(file.OSABI.String(), "ELFOSABI_")
+	case slices.ContainsFunc(b.Needed, func(lib string) bool { return strings.HasPrefix(lib, "libc.musl") || lib == "libc.so" }):
+		b.Platform += " with musl"
 	}
 	return b
 }
@@ -78,9 +78,9 @@ func isSharedLibrary(name string) bool {
 var extensionSuffix = regexp.MustCompile(`(?:\.(?:cpython-[\w-]+|abi3)\.so|(?:\.cp\d+-\w+)?\.pyd)$`)
 
 // isExtension reports whether the file's name makes it a Python module.
-func (b *binary) isExtension() bool { return extensionSuffix.MatchString(b.name) }
+func (b *Binary) isExtension() bool { return extensionSuffix.MatchString(b.Name) }
 
 // isCode reports whether the file is where libraries and programs are looked for, unlike a tool that a package carries.
-func (b *binary) isCode() bool {
-	return b.isExtension() || isSharedLibrary(b.name) || path.Ext(b.name) == ".dylib" || path.Dir(b.name) == "bin"
+func (b *Binary) isCode() bool {
+	return b.isExtension() || isSharedLibrary(b.Name) || path.Ext(b.Name) == ".dylib" || path.Dir(b.Name) == "bin"
 }

@@ -27,9 +27,9 @@ type needle struct {
 	secret bool // or else a build path
 }
 
-func needlesFor(config Config) []needle {
+func needlesFor(given, buildPaths []string) []needle {
 	var secrets []string
-	for _, secret := range config.Secrets {
+	for _, secret := range given {
 		_, escaped, _ := strings.Cut(url.UserPassword("", secret).String(), ":")
 		if len(secret) >= minSecret {
 			secrets = append(secrets, secret, escaped)
@@ -42,7 +42,7 @@ func needlesFor(config Config) []needle {
 	for _, secret := range slices.Compact(secrets) {
 		needles = append(needles, needle{[]byte(secret[:min(len(secret), chunkSize/2)]), true})
 	}
-	for _, folder := range config.BuildPaths {
+	for _, folder := range buildPaths {
 		if len(folder) > 1 {
 			needles = append(needles, needle{[]byte(folder), false})
 		}
@@ -50,17 +50,17 @@ func needlesFor(config Config) []needle {
 	return needles
 }
 
-func (s *Scanner) scanPlain(source string, m member) error {
+func (s *Scanner) scanPlain(source string, m Member) error {
 	data, err := os.ReadFile(source)
 	if err != nil {
 		return err
 	}
-	s.record(func() { s.files++ })
+	s.record(func() { s.found.Files++ })
 	return s.readContent(m, bytes.NewReader(data), int64(len(data)))
 }
 
 // readContent is on the packer's hot path. It reads past a file's first chunk only when there is something to look for.
-func (s *Scanner) readContent(m member, content io.ReaderAt, size int64) error {
+func (s *Scanner) readContent(m Member, content io.ReaderAt, size int64) error {
 	buffer := chunks.Get().(*[chunkSize]byte)
 	defer chunks.Put(buffer)
 	read := func(offset int64) ([]byte, error) {
@@ -77,10 +77,10 @@ func (s *Scanner) readContent(m member, content io.ReaderAt, size int64) error {
 	isText := bytes.IndexByte(chunk[:min(len(chunk), 512)], 0) < 0
 	if !isText {
 		if found := readBinary(m, chunk, io.NewSectionReader(content, 0, size)); found != nil {
-			s.record(func() { s.binaries = append(s.binaries, found) })
+			s.record(func() { s.found.Binaries = append(s.found.Binaries, found) })
 		}
 	} else if what := s.credentialIn(m, chunk); what != "" {
-		s.record(func() { s.leaks = append(s.leaks, leak{m, what}) })
+		s.record(func() { s.found.Leaks = append(s.found.Leaks, Leak{m, what}) })
 	}
 
 	// A compiler leaves source paths in binaries, where they do no harm; the loader judges their search paths.
@@ -98,15 +98,15 @@ func (s *Scanner) readContent(m member, content io.ReaderAt, size int64) error {
 	}
 }
 
-func (s *Scanner) lookFor(n needle, m member, chunk []byte) bool {
+func (s *Scanner) lookFor(n needle, m Member, chunk []byte) bool {
 	if !bytes.Contains(chunk, n.text) {
 		return false
 	}
 	s.record(func() {
 		if n.secret {
-			s.leaks = append(s.leaks, leak{m, "a credential that the build was given"})
-		} else if !isInstallRecord(m.name) {
-			s.leftovers = append(s.leftovers, m)
+			s.found.Leaks = append(s.found.Leaks, Leak{m, "a credential that the build was given"})
+		} else if !isInstallRecord(m.Name) {
+			s.found.Leftovers = append(s.found.Leftovers, m)
 		}
 	})
 	return true
@@ -117,11 +117,10 @@ func isInstallRecord(name string) bool {
 	return strings.HasPrefix(name, "conda-meta/") || path.Base(name) == "direct_url.json" || name == "PEX-INFO"
 }
 
-func (s *Scanner) judgeLeftovers(_ context.Context, _ Site, report *Report) error {
-	slices.SortFunc(s.leftovers, compareMembers)
-	if s.leftovers = slices.Compact(s.leftovers); len(s.leftovers) > 0 {
-		first := s.leftovers[0]
-		report.warn(s.owner(first), "%s%s names a folder that existed only during the build", s.subject(first), others(len(s.leftovers)))
+func (j *judge) judgeLeftovers(_ context.Context, _ Site, report *Report) error {
+	if len(j.Leftovers) > 0 {
+		first := j.Leftovers[0]
+		report.warn(j.owner(first), "%s%s names a folder that existed only during the build", j.subject(first), others(len(j.Leftovers)))
 	}
 	return nil
 }

@@ -25,10 +25,10 @@ func pathWord(words string) *regexp.Regexp {
 }
 
 // namesOtherPlatform reports whether the file's own path says that it is meant for another platform.
-func (b *binary) namesOtherPlatform(platform string) bool {
-	name := extensionSuffix.ReplaceAllString(pexWheel.ReplaceAllString(b.name, ""), "")
-	if b.role == manifest.RoleJar {
-		name = b.file + "/" + name
+func (b *Binary) namesOtherPlatform(platform string) bool {
+	name := extensionSuffix.ReplaceAllString(pexWheel.ReplaceAllString(b.Name, ""), "")
+	if b.Role == manifest.RoleJar {
+		name = b.File + "/" + name
 	}
 	if own := platformWords[platform]; own != nil {
 		name = own.ReplaceAllString(name, "/")
@@ -42,47 +42,47 @@ func (b *binary) namesOtherPlatform(platform string) bool {
 }
 
 // judgeCPUs fails a foreign binary only where this platform would load it.
-func (s *Scanner) judgeCPUs(_ context.Context, _ Site, report *Report) error {
-	platform := s.config.Facts.Platform
-	stem := func(b *binary) string {
-		return b.file + "/" + strings.TrimSuffix(strings.TrimSuffix(extensionSuffix.ReplaceAllString(pexWheel.ReplaceAllString(b.name, ""), ""), ".so"), ".dylib")
+func (j *judge) judgeCPUs(_ context.Context, _ Site, report *Report) error {
+	platform := j.facts.Platform
+	stem := func(b *Binary) string {
+		return b.File + "/" + strings.TrimSuffix(strings.TrimSuffix(extensionSuffix.ReplaceAllString(pexWheel.ReplaceAllString(b.Name, ""), ""), ".so"), ".dylib")
 	}
 	native, twins, served := 0, map[string]bool{}, map[string]bool{}
-	for _, b := range s.binaries {
-		if b.platform == platform {
+	for _, b := range j.Binaries {
+		if b.Platform == platform {
 			native++
-			twins[stem(b)], served[s.owner(b.member)] = true, true
+			twins[stem(b)], served[j.owner(b.Member)] = true, true
 		}
 	}
-	var wrong, doubtful []*binary
-	for _, b := range s.binaries {
+	var wrong, doubtful []*Binary
+	for _, b := range j.Binaries {
 		switch {
-		case b.platform == platform || twins[stem(b)] || isSample(b.name):
-		case b.isExtension() && s.isVendored(b):
+		case b.Platform == platform || twins[stem(b)] || isSample(b.Name):
+		case b.isExtension() && j.isVendored(b):
 		case b.isExtension():
 			wrong = append(wrong, b)
 		case b.namesOtherPlatform(platform):
-			if b.role == manifest.RoleJar && !served[b.file] && !(&binary{member: member{name: b.file}}).namesOtherPlatform(platform) {
+			if b.Role == manifest.RoleJar && !served[b.File] && !(&Binary{Member: Member{Name: b.File}}).namesOtherPlatform(platform) {
 				doubtful = append(doubtful, b)
 			}
-		case path.Ext(b.name) == ".dylib" && served[s.owner(b.member)]: // Linux never looks for that suffix
+		case path.Ext(b.Name) == ".dylib" && served[j.owner(b.Member)]: // Linux never looks for that suffix
 		case b.isCode():
 			wrong = append(wrong, b)
-		case !served[s.owner(b.member)]:
+		case !served[j.owner(b.Member)]:
 			doubtful = append(doubtful, b)
 		}
 	}
-	owner := func(b *binary) string { return s.owner(b.member) }
+	owner := func(b *Binary) string { return j.owner(b.Member) }
 	var failures []manifest.Check
 	for _, group := range byOwner(wrong, owner) {
 		failures = append(failures, manifest.Check{
-			Detail:  s.subject(group[0].member) + others(len(group)) + " is built for " + group[0].platform + ", and the executors are " + platform,
+			Detail:  j.subject(group[0].Member) + others(len(group)) + " is built for " + group[0].Platform + ", and the executors are " + platform,
 			Fix:     "take a build for " + platform + ", as `sparkpack build` does in the executors' image, or set platform to the executors' real CPU",
 			Package: owner(group[0]),
 		})
 	}
 	for _, group := range byOwner(doubtful, owner) {
-		report.warn(owner(group[0]), "%s%s is built for %s, and nothing like it is there for %s", s.subject(group[0].member), others(len(group)), group[0].platform, platform)
+		report.warn(owner(group[0]), "%s%s is built for %s, and nothing like it is there for %s", j.subject(group[0].Member), others(len(group)), group[0].Platform, platform)
 	}
 	if native+len(failures) > 0 {
 		report.conclude("cpu", failures, "%s for %s", english.Plural(native, "binary", "binaries"), platform)
@@ -91,8 +91,8 @@ func (s *Scanner) judgeCPUs(_ context.Context, _ Site, report *Report) error {
 }
 
 // isVendored reports whether a pure-Python package carries the extension as an optional speed-up for some platforms.
-func (s *Scanner) isVendored(b *binary) bool {
-	pkg := s.config.Inventory.Find(s.owner(b.member))
+func (j *judge) isVendored(b *Binary) bool {
+	pkg := j.Inventory.Find(j.owner(b.Member))
 	return pkg != nil && slices.ContainsFunc(pkg.Tags, func(tag string) bool { return strings.HasSuffix(tag, "-none-any") }) &&
-		strings.Contains(b.name, "vendor")
+		strings.Contains(b.Name, "vendor")
 }

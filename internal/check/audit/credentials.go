@@ -11,13 +11,13 @@ import (
 	"github.com/dustin/go-humanize/english"
 
 	"github.com/sparkpack/sparkpack/internal/record/manifest"
-	"github.com/sparkpack/sparkpack/internal/source/sweep"
+	"github.com/sparkpack/sparkpack/internal/source/checkout"
 )
 
-// leak is a credential in a shipped file. It never holds the credential itself.
-type leak struct {
-	member
-	what string
+// Leak is a credential in a shipped file. It never holds the credential itself.
+type Leak struct {
+	Member
+	What string
 }
 
 var settingsFiles = []string{"pip.conf", ".condarc", "condarc", ".mambarc", "uv.toml", ".pypirc", ".netrc", ".git-credentials"}
@@ -29,7 +29,7 @@ var credentialShapes = []struct {
 	pattern      *regexp.Regexp
 	settingsOnly bool // in other files it is usually an example
 }{
-	{"a private key", "PRIVATE KEY", sweep.PrivateKey, false},
+	{"a private key", "PRIVATE KEY", checkout.PrivateKey, false},
 	{"an AWS access key", "AKIA", regexp.MustCompile(`\bAKIA[A-Z2-7]{16}\b`), false},
 	{"a GitHub token", "gh", regexp.MustCompile(`\bgh[pousr]_[A-Za-z0-9]{36}\b`), false},
 	{"an address with a password", "@", regexp.MustCompile(`https?://[^/\s:@"]*:[^/\s@"$*{<]+@`), true},
@@ -37,9 +37,9 @@ var credentialShapes = []struct {
 	{"a password", "password", regexp.MustCompile(`(?m)(?:\blogin\s+\S+\s+password\s+|^password\s*[=:]\s*)[^\s$]`), true},
 }
 
-func (s *Scanner) credentialIn(m member, text []byte) string {
-	settings := isInstallRecord(m.name) || slices.Contains(settingsFiles, path.Base(m.name))
-	if !settings && s.isPublished(m) || isSample(m.name) {
+func (s *Scanner) credentialIn(m Member, text []byte) string {
+	settings := isInstallRecord(m.Name) || slices.Contains(settingsFiles, path.Base(m.Name))
+	if !settings && s.isPublished(m) || isSample(m.Name) {
 		return ""
 	}
 	for _, shape := range credentialShapes {
@@ -55,21 +55,20 @@ func (s *Scanner) credentialIn(m member, text []byte) string {
 	return ""
 }
 
-func (s *Scanner) isPublished(m member) bool {
-	return s.owner(m) != "" || strings.HasPrefix(m.name, ".bootstrap/") || s.config.Inventory == nil && strings.HasPrefix(m.name, "lib/")
+func (s *Scanner) isPublished(m Member) bool {
+	return s.found.owner(m) != "" || strings.HasPrefix(m.Name, ".bootstrap/") || s.found.Inventory == nil && strings.HasPrefix(m.Name, "lib/")
 }
 
-func (s *Scanner) judgeCredentials(_ context.Context, _ Site, report *Report) error {
-	slices.SortStableFunc(s.leaks, func(a, b leak) int { return compareMembers(a.member, b.member) })
+func (j *judge) judgeCredentials(_ context.Context, _ Site, report *Report) error {
 	var failures []manifest.Check
-	for _, group := range byOwner(s.leaks, func(l leak) string { return l.what + s.owner(l.member) }) {
+	for _, group := range byOwner(j.Leaks, func(l Leak) string { return l.What + j.owner(l.Member) }) {
 		first := group[0]
 		failures = append(failures, manifest.Check{
-			Detail:  s.subject(first.member) + others(len(group)) + " holds " + first.what + ", which everyone who can read the shipped files would get",
+			Detail:  j.subject(first.Member) + others(len(group)) + " holds " + first.What + ", which everyone who can read the shipped files would get",
 			Fix:     "take it out or exclude the file, and give the job its credentials when it runs",
-			Package: s.owner(first.member),
+			Package: j.owner(first.Member),
 		})
 	}
-	report.conclude("credentials", failures, "none in %s", english.Plural(s.files, "file", ""))
+	report.conclude("credentials", failures, "none in %s", english.Plural(j.Files, "file", ""))
 	return nil
 }

@@ -10,30 +10,27 @@ import (
 
 	"github.com/klauspost/compress/zip"
 
-	"github.com/sparkpack/sparkpack/internal/bundle/formats"
 	"github.com/sparkpack/sparkpack/internal/record/manifest"
 )
 
 // ExtractLibraries copies this platform's binaries out of the jars, zips and PEX in dir, since the loader reads only files.
-func (s *Scanner) ExtractLibraries(dir string, m *manifest.Manifest, into string) error {
-	s.mu.Lock()
-	defer s.mu.Unlock()
+func (f Findings) ExtractLibraries(dir string, m *manifest.Manifest, into string) error {
 	if err := os.MkdirAll(into, 0o755); err != nil {
 		return err
 	}
 	wanted := map[string]map[string]bool{}
-	for _, b := range s.binaries {
-		if b.platform == s.config.Facts.Platform {
-			if wanted[b.file] == nil {
-				wanted[b.file] = map[string]bool{}
+	for _, b := range f.Binaries {
+		if b.Platform == m.Platform {
+			if wanted[b.File] == nil {
+				wanted[b.File] = map[string]bool{}
 			}
-			wanted[b.file][b.name] = true
+			wanted[b.File][b.Name] = true
 		}
 	}
 	for _, file := range m.Files {
 		key := file.Name
 		if file.Role == manifest.RoleEnvironment {
-			if key = ""; m.Format != formats.PEX {
+			if key = ""; !m.Format.Transport().Executable() {
 				continue
 			}
 		}

@@ -37,15 +37,8 @@ type Jar struct {
 	// DataSources are created by Spark at every read and write, so that one that fails breaks them all.
 	DataSources []string `json:"data_sources"`
 
-	java  int    // the version that most of its classes need
-	scala string // "" for plain Java
-}
-
-// Jars lists the jars that were scanned.
-func (s *Scanner) Jars() []Jar {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return slices.Clone(s.jars)
+	Java  int    `json:"java"`  // the version that most of its classes need
+	Scala string `json:"scala"` // "" for plain Java
 }
 
 var scalaSuffix = regexp.MustCompile(`_(2\.1[0-3]|3)(?:-|\.jar$)`)
@@ -91,7 +84,7 @@ func (s *Scanner) scanJar(ctx context.Context, source, name string) error {
 	if err := jar.readClasses(ctx, classes); err != nil {
 		return err
 	}
-	s.record(func() { s.jars = append(s.jars, jar) })
+	s.record(func() { s.found.Jars = append(s.found.Jars, jar) })
 	return nil
 }
 
@@ -136,47 +129,47 @@ func (jar *Jar) readClasses(ctx context.Context, classes []*zip.File) error {
 		}
 	}
 	if len(javas) > 0 {
-		jar.java = slices.Sorted(slices.Values(javas))[len(javas)/2]
+		jar.Java = slices.Sorted(slices.Values(javas))[len(javas)/2]
 	}
 	for i := 0; i < len(names); i += 1 + len(names)/loadedClasses {
-		if javas[i] <= jar.java {
+		if javas[i] <= jar.Java {
 			jar.Classes = append(jar.Classes, names[i])
 		}
 	}
 	switch suffix := scalaSuffix.FindStringSubmatch(jar.Name); {
 	case suffix != nil && suffix[1] == "3":
-		jar.scala = "2.13" // Scala 3 runs on its library
+		jar.Scala = "2.13" // Scala 3 runs on its library
 	case suffix != nil:
-		jar.scala = suffix[1]
+		jar.Scala = suffix[1]
 	case votes["2.12"] > 4*votes["2.13"]:
-		jar.scala = "2.12"
+		jar.Scala = "2.12"
 	case votes["2.13"] > 4*votes["2.12"]:
-		jar.scala = "2.13"
+		jar.Scala = "2.13"
 	}
 	return nil
 }
 
-func (s *Scanner) judgeJars(_ context.Context, _ Site, report *Report) error {
-	if len(s.jars) == 0 {
+func (j *judge) judgeJars(_ context.Context, _ Site, report *Report) error {
+	if len(j.Jars) == 0 {
 		return nil
 	}
-	facts := s.config.Facts
+	facts := j.facts
 	java, _ := strconv.Atoi(facts.JavaVersion) // 0 when it is not known
 	var failures []manifest.Check
-	for _, jar := range slices.SortedFunc(slices.Values(s.jars), func(a, b Jar) int { return strings.Compare(a.Name, b.Name) }) {
-		if java > 0 && jar.java > java {
+	for _, jar := range j.Jars {
+		if java > 0 && jar.Java > java {
 			failures = append(failures, manifest.Check{
-				Detail: fmt.Sprintf("%s is compiled for Java %d, and the image has Java %d", jar.Name, jar.java, java), Package: jar.Name,
+				Detail: fmt.Sprintf("%s is compiled for Java %d, and the image has Java %d", jar.Name, jar.Java, java), Package: jar.Name,
 				Fix: fmt.Sprintf("take a version of it for Java %d, or compile it with --release %d", java, java),
 			})
 		}
-		if jar.scala != "" && facts.ScalaVersion != "" && jar.scala != facts.ScalaVersion {
+		if jar.Scala != "" && facts.ScalaVersion != "" && jar.Scala != facts.ScalaVersion {
 			failures = append(failures, manifest.Check{
-				Detail: fmt.Sprintf("%s is built for Scala %s, and this Spark has Scala %s", jar.Name, jar.scala, facts.ScalaVersion), Package: jar.Name,
+				Detail: fmt.Sprintf("%s is built for Scala %s, and this Spark has Scala %s", jar.Name, jar.Scala, facts.ScalaVersion), Package: jar.Name,
 				Fix: "take the build whose name ends in _" + facts.ScalaVersion,
 			})
 		}
 	}
-	report.conclude("jar versions", failures, "%s fit for Java %s and Scala %s", english.Plural(len(s.jars), "jar", ""), facts.JavaVersion, facts.ScalaVersion)
+	report.conclude("jar versions", failures, "%s fit for Java %s and Scala %s", english.Plural(len(j.Jars), "jar", ""), facts.JavaVersion, facts.ScalaVersion)
 	return nil
 }

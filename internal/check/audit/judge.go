@@ -4,30 +4,38 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 
 	"github.com/sparkpack/sparkpack/internal/record/manifest"
+	"github.com/sparkpack/sparkpack/internal/runtime/executor"
 )
 
 // checks run in this order. Each adds its verdict to the report, and fails only if the image cannot be asked.
-var checks = []func(*Scanner, context.Context, Site, *Report) error{
-	(*Scanner).judgeCPUs,
-	(*Scanner).judgeLinks,
-	(*Scanner).judgeLibraries,
-	(*Scanner).judgeJars,
-	(*Scanner).judgeCredentials,
-	(*Scanner).judgeLeftovers,
+var checks = []func(*judge, context.Context, Site, *Report) error{
+	(*judge).judgeCPUs,
+	(*judge).judgeLinks,
+	(*judge).judgeLibraries,
+	(*judge).judgeJars,
+	(*judge).judgeCredentials,
+	(*judge).judgeLeftovers,
 }
 
-// Judge gives the verdict, once every shipped file has been seen.
-func (s *Scanner) Judge(ctx context.Context, site Site) (Report, error) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	slices.SortFunc(s.binaries, func(a, b *binary) int { return compareMembers(a.member, b.member) })
+// judge holds the findings against one image.
+type judge struct {
+	Findings
+	facts     executor.Facts
+	libraries map[Member]bool
+}
+
+// Judge gives the verdict on the findings, for the image of the site.
+func (f Findings) Judge(ctx context.Context, site Site) (Report, error) {
+	j := &judge{Findings: f, facts: site.Facts, libraries: map[Member]bool{}}
+	for _, library := range f.Libraries {
+		j.libraries[library] = true
+	}
 	var report Report
 	var err error
 	for _, check := range checks {
-		err = errors.Join(err, check(s, ctx, site, &report))
+		err = errors.Join(err, check(j, ctx, site, &report))
 	}
 	return report, err
 }

@@ -24,29 +24,29 @@ var plugIn = regexp.MustCompile(`^lib(?:cu[dfbprst]|nv|nccl|npp|amd|hip|roc|hsa|
 
 // unmet is a need that the loader could not meet.
 type unmet struct {
-	*binary
+	*Binary
 	need
 	lackedBy string // the library file that is too old
 }
 
-func (s *Scanner) findUnmet(ctx context.Context, site Site, binaries []*binary) (missing, tooNew []unmet, err error) {
-	needs := map[*binary][]need{}
+func (j *judge) findUnmet(ctx context.Context, site Site, binaries []*Binary) (missing, tooNew []unmet, err error) {
+	needs := map[*Binary][]need{}
 	for _, b := range binaries {
-		needs[b] = s.needs(b)
+		needs[b] = j.needs(b)
 	}
-	traces, err := s.traceNeeds(ctx, site, binaries, needs)
+	traces, err := j.traceNeeds(ctx, site, binaries, needs)
 	if err != nil {
 		return nil, nil, err
 	}
 	shipped := map[string]bool{} // a package may load these by their path before they are needed
-	for m := range s.libraries {
-		if (m.file == "") == (binaries[0].file == "") { // but the JVM loads none of the environment's
-			shipped[path.Base(m.name)] = true
+	for m := range j.libraries {
+		if (m.File == "") == (binaries[0].File == "") { // but the JVM loads none of the environment's
+			shipped[path.Base(m.Name)] = true
 		}
 	}
 	for _, b := range binaries {
 		if slices.ContainsFunc(needs[b], func(n need) bool {
-			return traces[n].missing[n.library] && plugIn.MatchString(n.library) && !shipped[n.library] && !s.builtHere(b) && !strings.HasPrefix(n.library, "libjvm")
+			return traces[n].missing[n.library] && plugIn.MatchString(n.library) && !shipped[n.library] && !j.builtHere(b) && !strings.HasPrefix(n.library, "libjvm")
 		}) {
 			continue
 		}
@@ -61,33 +61,33 @@ func (s *Scanner) findUnmet(ctx context.Context, site Site, binaries []*binary) 
 	return missing, tooNew, nil
 }
 
-func (s *Scanner) judgeLibraries(ctx context.Context, site Site, report *Report) error {
-	platform := s.config.Facts.Platform
-	loadable := slices.DeleteFunc(slices.Clone(s.binaries), func(b *binary) bool {
-		return b.platform != platform || isSample(b.name) || !b.isExtension() && b.namesOtherPlatform(platform)
+func (j *judge) judgeLibraries(ctx context.Context, site Site, report *Report) error {
+	platform := j.facts.Platform
+	loadable := slices.DeleteFunc(slices.Clone(j.Binaries), func(b *Binary) bool {
+		return b.Platform != platform || isSample(b.Name) || !b.isExtension() && b.namesOtherPlatform(platform)
 	})
 	if len(loadable) == 0 {
 		return nil
 	}
 	var missing, tooNew []unmet
 	// The JVM does not see the environment's libraries, so jars are asked about apart from it.
-	for _, group := range byOwner(loadable, func(b *binary) string { return strconv.FormatBool(b.file == "") }) {
-		m, t, err := s.findUnmet(ctx, site, group)
+	for _, group := range byOwner(loadable, func(b *Binary) string { return strconv.FormatBool(b.File == "") }) {
+		m, t, err := j.findUnmet(ctx, site, group)
 		if err != nil {
 			return err
 		}
 		missing, tooNew = append(missing, m...), append(tooNew, t...)
 	}
-	failures, err := s.judgeVersions(ctx, site, tooNew, report)
-	report.conclude("libraries", append(failures, s.judgeMissing(loadable, missing, report)...), "the image's loader meets the needs of %s", english.Plural(len(loadable), "binary", "binaries"))
+	failures, err := j.judgeVersions(ctx, site, tooNew, report)
+	report.conclude("libraries", append(failures, j.judgeMissing(loadable, missing, report)...), "the image's loader meets the needs of %s", english.Plural(len(loadable), "binary", "binaries"))
 	return err
 }
 
-func (s *Scanner) judgeVersions(ctx context.Context, site Site, tooNew []unmet, report *Report) ([]manifest.Check, error) {
+func (j *judge) judgeVersions(ctx context.Context, site Site, tooNew []unmet, report *Report) ([]manifest.Check, error) {
 	slices.SortStableFunc(tooNew, func(a, b unmet) int {
 		return cmp.Or(rank(!a.isCode())-rank(!b.isCode()), compareVersions(b.version, a.version))
 	})
-	groups := byOwner(tooNew, func(u unmet) string { return s.owner(u.member) + " " + u.library })
+	groups := byOwner(tooNew, func(u unmet) string { return j.owner(u.Member) + " " + u.library })
 	var libraries []string
 	for _, group := range groups {
 		libraries = append(libraries, group[0].lackedBy)
@@ -97,16 +97,16 @@ func (s *Scanner) judgeVersions(ctx context.Context, site Site, tooNew []unmet, 
 	for i, group := range groups {
 		u := group[0]
 		holder := "the image's"
-		if strings.HasPrefix(u.lackedBy, site.root(u.member)+"/") {
+		if strings.HasPrefix(u.lackedBy, site.root(u.Member)+"/") {
 			holder = "the shipped one"
 		}
-		text := fmt.Sprintf("%s needs %s of %s, and %s has %s", s.subject(u.member), u.version, u.library, holder, newestLike(u.version, offered[i]))
+		text := fmt.Sprintf("%s needs %s of %s, and %s has %s", j.subject(u.Member), u.version, u.library, holder, newestLike(u.version, offered[i]))
 		if !u.isCode() {
-			report.warn(s.owner(u.member), "%s", text)
+			report.warn(j.owner(u.Member), "%s", text)
 			continue
 		}
 		failures = append(failures, manifest.Check{
-			Detail: text, Package: s.owner(u.member),
+			Detail: text, Package: j.owner(u.Member),
 			Fix: "take a version or a build of it that is made for older systems, or use a newer executor image",
 		})
 	}
@@ -118,40 +118,40 @@ var hasJavaFallback = regexp.MustCompile(`(?i)netty|hadoop|netlib|blas|conscrypt
 
 // strandsJar reports whether u leaves its jar with no native code that loads: nothing in its folder does,
 // nor a file of its name in another. Java loads such code only when the job is well under way.
-func strandsJar(u unmet, loadable []*binary, missing []unmet) bool {
-	stuck := func(b *binary) bool {
+func strandsJar(u unmet, loadable []*Binary, missing []unmet) bool {
+	stuck := func(b *Binary) bool {
 		return slices.ContainsFunc(missing, func(m unmet) bool {
-			return m.binary == b || m.file == b.file && slices.Contains(b.needed, path.Base(m.name))
+			return m.Binary == b || m.File == b.File && slices.Contains(b.Needed, path.Base(m.Name))
 		})
 	}
-	return u.role == manifest.RoleJar && !hasJavaFallback.MatchString(u.name) && !slices.ContainsFunc(loadable, func(b *binary) bool {
-		return b.file == u.file && (path.Dir(b.name) == path.Dir(u.name) || path.Base(b.name) == path.Base(u.name)) && !stuck(b)
+	return u.Role == manifest.RoleJar && !hasJavaFallback.MatchString(u.Name) && !slices.ContainsFunc(loadable, func(b *Binary) bool {
+		return b.File == u.File && (path.Dir(b.Name) == path.Dir(u.Name) || path.Base(b.Name) == path.Base(u.Name)) && !stuck(b)
 	})
 }
 
 // judgeMissing fails what was compiled in this build, and a jar whose native code cannot load at all. Published
 // Python packages have parts that never load and are never needed; when one is needed, its import fails and says so.
-func (s *Scanner) judgeMissing(loadable []*binary, missing []unmet, report *Report) []manifest.Check {
+func (j *judge) judgeMissing(loadable []*Binary, missing []unmet, report *Report) []manifest.Check {
 	missing = slices.DeleteFunc(missing, func(u unmet) bool {
-		return !s.builtHere(u.binary) && (plugIn.MatchString(u.library) || !u.isExtension() && u.role != manifest.RoleJar)
+		return !j.builtHere(u.Binary) && (plugIn.MatchString(u.library) || !u.isExtension() && u.Role != manifest.RoleJar)
 	})
 	var failures []manifest.Check
-	for _, group := range byOwner(missing, func(u unmet) string { return s.owner(u.member) }) {
+	for _, group := range byOwner(missing, func(u unmet) string { return j.owner(u.Member) }) {
 		u := group[0]
 		names := map[string]bool{}
 		for _, each := range group {
 			names[each.library] = true
 		}
 		libraries := strings.Join(slices.Sorted(maps.Keys(names)), ", ")
-		text := fmt.Sprintf("%s needs %s, which neither the shipped files nor the image has", s.subject(u.member), libraries)
-		failure := manifest.Check{Detail: text, Package: s.owner(u.member)}
+		text := fmt.Sprintf("%s needs %s, which neither the shipped files nor the image has", j.subject(u.Member), libraries)
+		failure := manifest.Check{Detail: text, Package: j.owner(u.Member)}
 		switch {
-		case s.builtHere(u.binary):
+		case j.builtHere(u.Binary):
 			failure.Fix = "it was compiled against a library that only the build had: add " + libraries + " to the executor image, or take the package as a wheel or from conda-forge"
 		case slices.ContainsFunc(group, func(each unmet) bool { return strandsJar(each, loadable, missing) }):
 			failure.Fix = "add " + libraries + " to the executor image: the JVM does not see the environment's libraries"
 		default:
-			report.warn(s.owner(u.member), "%s; that part will not load", text)
+			report.warn(j.owner(u.Member), "%s; that part will not load", text)
 			continue
 		}
 		failures = append(failures, failure)
@@ -160,9 +160,9 @@ func (s *Scanner) judgeMissing(loadable []*binary, missing []unmet, report *Repo
 }
 
 // builtHere reports whether b is a module of a wheel that was compiled for one machine, which no index would accept.
-func (s *Scanner) builtHere(b *binary) bool {
-	pkg := s.config.Inventory.Find(s.owner(b.member))
-	return pkg != nil && isSharedLibrary(b.name) && slices.ContainsFunc(pkg.Tags, func(tag string) bool { return strings.Contains(tag, "-linux_") })
+func (j *judge) builtHere(b *Binary) bool {
+	pkg := j.Inventory.Find(j.owner(b.Member))
+	return pkg != nil && isSharedLibrary(b.Name) && slices.ContainsFunc(pkg.Tags, func(tag string) bool { return strings.Contains(tag, "-linux_") })
 }
 
 // newestLike gives the newest of the versions in list that belong to the same series as version.

@@ -12,51 +12,50 @@ import (
 	"github.com/sparkpack/sparkpack/internal/record/manifest"
 )
 
-// link is a symbolic link.
-type link struct {
-	member
-	target string
+// Link is a symbolic link.
+type Link struct {
+	Member
+	Target string
 }
 
-func (l link) leavesArchive() bool {
-	return path.IsAbs(l.target) || !filepath.IsLocal(path.Join(path.Dir(l.name), l.target))
+func (l Link) leavesArchive() bool {
+	return path.IsAbs(l.Target) || !filepath.IsLocal(path.Join(path.Dir(l.Name), l.Target))
 }
 
-func (l link) isInterpreter() bool { return strings.HasPrefix(l.name, "bin/python") }
+func (l Link) isInterpreter() bool { return strings.HasPrefix(l.Name, "bin/python") }
 
-func (s *Scanner) judgeLinks(ctx context.Context, site Site, report *Report) error {
+func (j *judge) judgeLinks(ctx context.Context, site Site, report *Report) error {
 	if site.Environment == "" {
 		return nil
 	}
-	links := slices.DeleteFunc(slices.Clone(s.links), func(l link) bool { return l.file != "" })
+	links := slices.DeleteFunc(slices.Clone(j.Links), func(l Link) bool { return l.File != "" })
 	// The link that leaves the archive comes first: the others of its chain only follow it.
-	slices.SortFunc(links, func(a, b link) int { return compareMembers(a.member, b.member) })
-	slices.SortStableFunc(links, func(a, b link) int { return rank(!a.leavesArchive()) - rank(!b.leavesArchive()) })
+	slices.SortStableFunc(links, func(a, b Link) int { return rank(!a.leavesArchive()) - rank(!b.leavesArchive()) })
 	paths := make([]string, len(links))
 	for i, l := range links {
-		paths[i] = site.path(l.member)
+		paths[i] = site.path(l.Member)
 	}
 	dangling, err := site.ask(ctx, []string{"links"}, paths)
 	if err != nil {
 		return err
 	}
 
-	var interpreters, broken, harmless []link
+	var interpreters, broken, harmless []Link
 	for i, l := range links {
 		_, dangles := dangling[i]
-		intoBuild := slices.ContainsFunc(s.config.BuildPaths, func(folder string) bool { return strings.HasPrefix(l.target, folder+"/") })
+		intoBuild := slices.ContainsFunc(j.BuildPaths, func(folder string) bool { return strings.HasPrefix(l.Target, folder+"/") })
 		switch {
 		case !dangles && !intoBuild:
 		case l.isInterpreter():
 			interpreters = append(interpreters, l)
-		case intoBuild || s.owner(l.member) == "":
+		case intoBuild || j.owner(l.Member) == "":
 			broken = append(broken, l)
 		default: // its package was published so
 			harmless = append(harmless, l)
 		}
 	}
-	describe := func(group []link) string {
-		text := s.subject(group[0].member) + others(len(group)) + " is a link to " + group[0].target
+	describe := func(group []Link) string {
+		text := j.subject(group[0].Member) + others(len(group)) + " is a link to " + group[0].Target
 		if group[0].leavesArchive() {
 			return text + ", which is outside the archive and not in the image"
 		}
@@ -69,11 +68,11 @@ func (s *Scanner) judgeLinks(ctx context.Context, site Site, report *Report) err
 			Fix:    "build in the executors' image, or in a format that carries its own Python (uv or conda)",
 		})
 	}
-	for _, group := range byOwner(broken, func(l link) string { return s.owner(l.member) }) {
-		failures = append(failures, manifest.Check{Detail: describe(group), Fix: "ship the file itself, or exclude the link", Package: s.owner(group[0].member)})
+	for _, group := range byOwner(broken, func(l Link) string { return j.owner(l.Member) }) {
+		failures = append(failures, manifest.Check{Detail: describe(group), Fix: "ship the file itself, or exclude the link", Package: j.owner(group[0].Member)})
 	}
 	if len(harmless) > 0 {
-		report.warn(s.owner(harmless[0].member), "%s", describe(harmless))
+		report.warn(j.owner(harmless[0].Member), "%s", describe(harmless))
 	}
 	report.conclude("links", failures, "%s to files in the archive or the image", english.Plural(len(links)-len(harmless), "link", ""))
 	return nil

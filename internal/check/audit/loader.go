@@ -14,27 +14,27 @@ var loaders = map[string]string{"linux/amd64": "/lib64/ld-linux-x86-64.so.2", "l
 type need struct {
 	library, version string
 	// found is where the binary's own search path has the library among the shipped files; "" leaves it to the image.
-	found member
+	found Member
 }
 
 // needs leaves out what is plain without asking: a shipped library on the search path, with no version.
-func (s *Scanner) needs(b *binary) []need {
+func (j *judge) needs(b *Binary) []need {
 	var needs []need
-	for _, library := range b.needed {
+	for _, library := range b.Needed {
 		n := need{library: library}
-		for _, folder := range b.search {
-			folder = strings.NewReplacer("${ORIGIN}", path.Dir(b.name), "$ORIGIN", path.Dir(b.name)).Replace(folder)
-			if candidate := (member{b.role, b.file, path.Join(folder, library)}); s.libraries[candidate] {
+		for _, folder := range b.Search {
+			folder = strings.NewReplacer("${ORIGIN}", path.Dir(b.Name), "$ORIGIN", path.Dir(b.Name)).Replace(folder)
+			if candidate := (Member{b.Role, b.File, path.Join(folder, library)}); j.libraries[candidate] {
 				n.found = candidate
 				break
 			} else if path.IsAbs(folder) {
-				n.found.name += folder + ":" // the image may have this folder
+				n.found.Name += folder + ":" // the image may have this folder
 			}
 		}
-		if !s.libraries[n.found] {
+		if !j.libraries[n.found] {
 			needs = append(needs, n)
 		}
-		for _, n.version = range b.versions[library] {
+		for _, n.version = range b.Versions[library] {
 			needs = append(needs, n)
 		}
 	}
@@ -64,9 +64,9 @@ func parseTrace(answer string) trace {
 }
 
 // traceNeeds asks the loader about as few binaries as cover every distinct need.
-func (s *Scanner) traceNeeds(ctx context.Context, site Site, binaries []*binary, needs map[*binary][]need) (map[need]trace, error) {
+func (j *judge) traceNeeds(ctx context.Context, site Site, binaries []*Binary, needs map[*Binary][]need) (map[need]trace, error) {
 	binaries = slices.Clone(binaries)
-	slices.SortStableFunc(binaries, func(a, b *binary) int { return len(needs[b]) - len(needs[a]) })
+	slices.SortStableFunc(binaries, func(a, b *Binary) int { return len(needs[b]) - len(needs[a]) })
 	var paths []string
 	askedOf := map[need]int{}
 	for _, b := range binaries {
@@ -77,14 +77,14 @@ func (s *Scanner) traceNeeds(ctx context.Context, site Site, binaries []*binary,
 			}
 		}
 		if len(askedOf) > before {
-			paths = append(paths, site.path(b.member))
+			paths = append(paths, site.path(b.Member))
 		}
 	}
 	libraries := ""
-	if site.Environment != "" && binaries[0].file == "" {
+	if site.Environment != "" && binaries[0].File == "" {
 		libraries = site.Environment + "/lib" // a shipped interpreter's search path serves every module that it loads
 	}
-	answers, err := site.ask(ctx, []string{"load", loaders[s.config.Facts.Platform], libraries}, paths)
+	answers, err := site.ask(ctx, []string{"load", loaders[j.facts.Platform], libraries}, paths)
 	traces := make([]trace, len(paths))
 	for i := range traces {
 		traces[i] = parseTrace(answers[i])

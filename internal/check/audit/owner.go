@@ -11,19 +11,19 @@ import (
 var pexWheel = regexp.MustCompile(`^\.deps/([^/-]+)-[^/]+\.whl/`)
 
 // owner names the package that installed m, or gives "".
-func (s *Scanner) owner(m member) string {
-	if m.role == manifest.RoleJar {
-		return m.file
+func (f Findings) owner(m Member) string {
+	if m.Role == manifest.RoleJar {
+		return m.File
 	}
-	if wheel := pexWheel.FindStringSubmatch(m.name); wheel != nil {
+	if wheel := pexWheel.FindStringSubmatch(m.Name); wheel != nil {
 		return manifest.Normalize(wheel[1])
 	}
-	inv := s.config.Inventory
-	if owners := inv.Owners(m.name); len(owners) > 0 {
+	inv := f.Inventory
+	if owners := inv.Owners(m.Name); len(owners) > 0 {
 		return owners[0]
 	}
-	if inv != nil && m.role == manifest.RolePyFiles {
-		if owners := inv.Owners(path.Join(inv.SitePackages, m.name)); len(owners) > 0 {
+	if inv != nil && m.Role == manifest.RolePyFiles {
+		if owners := inv.Owners(path.Join(inv.SitePackages, m.Name)); len(owners) > 0 {
 			return owners[0]
 		}
 	}
@@ -54,8 +54,8 @@ func others(n int) string {
 }
 
 // subject starts a sentence about a file of a package.
-func (s *Scanner) subject(m member) string {
-	if owner := s.owner(m); owner != "" && m.role != manifest.RoleJar {
+func (f Findings) subject(m Member) string {
+	if owner := f.owner(m); owner != "" && m.Role != manifest.RoleJar {
 		return owner + ": " + m.String()
 	}
 	return m.String()

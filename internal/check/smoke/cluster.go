@@ -12,7 +12,6 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/sparkpack/sparkpack/internal/bundle/formats"
 	"github.com/sparkpack/sparkpack/internal/record/manifest"
 	"github.com/sparkpack/sparkpack/internal/runtime/sandbox"
 )
@@ -29,21 +28,11 @@ var clusterConf = []string{
 
 // OnCluster runs the probe on every executor that master gives, through the user's own spark-submit with
 // their settings and credentials. The driver runs on this machine. Request.Executor is not used.
-func OnCluster(ctx context.Context, req Request, master string) error {
-	if req.Timeout == 0 {
-		req.Timeout = defaultTimeout
-	}
-	environment := ""
-	switch req.Manifest.Format.Transport() {
-	case formats.ByArchive:
-		environment = "environment" // in each executor's working folder
-	case formats.ByImage:
-		environment = formats.ImagePrefix
-	case formats.ByFile, formats.ByPyFiles:
-	}
+func OnCluster(ctx context.Context, req Request, master string) (Verdict, error) {
+	environment := req.Manifest.Format.Transport().Root
 	probe, results := filepath.Join(req.Scratch, "probe"), filepath.Join(req.Scratch, resultsName)
 	if err := errors.Join(writeProbe(probe, req.Test), newPlan(req, req.Dir, environment).write(probe)); err != nil {
-		return fmt.Errorf("preparing the smoke test: %w", err)
+		return Verdict{}, fmt.Errorf("preparing the smoke test: %w", err)
 	}
 	submit := func(ctx context.Context, output io.Writer, args ...string) error {
 		cmd := exec.CommandContext(ctx, "bash", slices.Concat([]string{filepath.Join(req.Dir, manifest.SubmitName), "--master", master, "--deploy-mode", "client"}, args)...)
@@ -61,20 +50,20 @@ func OnCluster(ctx context.Context, req Request, master string) error {
 	}
 
 	req.Stage.Status("importing on each executor")
-	probeCtx, cancel := context.WithTimeout(ctx, req.patience())
+	probeCtx, cancel := context.WithTimeout(ctx, req.sparkTimeout())
 	defer cancel()
 	var output tail
 	args := append(confArgs(clusterConf, probeConf), "--name", "sparkpack verify", filepath.Join(probe, driverName), filepath.Join(probe, planName), results)
 	found, err := ended(submit(probeCtx, io.MultiWriter(req.Stage, &output), args...), &output)
 	if err = errors.Join(err, found.read(results)); err != nil {
-		return err
+		return Verdict{}, err
 	}
-	v := newVerdict(req, environment)
+	v := newJudge(req, environment)
 	v.addRun(found)
-	if req.Test != "" && found.ranTasks() {
+	if req.Test.Path != "" && found.ranTasks() {
 		v.addTest(runTest(ctx, req, func(ctx context.Context, output io.Writer) error {
-			return submit(ctx, output, filepath.Join(probe, testDir, testName(req.Test)))
+			return submit(ctx, output, filepath.Join(probe, testDir, testName(req.Test.Path)))
 		}))
 	}
-	return errors.Join(ctx.Err(), v.outside)
+	return v.Verdict, errors.Join(ctx.Err(), v.outside)
 }

@@ -9,7 +9,6 @@ import (
 
 	"github.com/dustin/go-humanize/english"
 
-	"github.com/sparkpack/sparkpack/internal/bundle/formats"
 	"github.com/sparkpack/sparkpack/internal/check/diagnose"
 	"github.com/sparkpack/sparkpack/internal/record/fault"
 	"github.com/sparkpack/sparkpack/internal/record/manifest"
@@ -41,7 +40,7 @@ func (t target) statement() string {
 	return "`import " + t.Module + "`"
 }
 
-func (v *verdict) addImports(r run) {
+func (v *judge) addImports(r run) {
 	if r.Job == nil {
 		return
 	}
@@ -57,15 +56,15 @@ func (v *verdict) addImports(r run) {
 		v.passImports(r, r.Executors[i])
 	}
 	for _, lazy := range r.Job.MissingLazy {
-		v.warn(lazy.where(), "%s is not shipped, and a function imports it; that fails if the job calls the function", lazy.top())
+		v.Warn(lazy.where(), "%s is not shipped, and a function imports it; that fails if the job calls the function", lazy.top())
 	}
 }
 
-func (v *verdict) failed(name string) bool {
-	return slices.ContainsFunc(v.Manifest.Checks, func(c manifest.Check) bool { return c.Name == name && c.Status == manifest.Failed })
+func (v *judge) failed(name string) bool {
+	return slices.ContainsFunc(v.Checks, func(c manifest.Check) bool { return c.Name == name && c.Status == manifest.Failed })
 }
 
-func (v *verdict) passImports(r run, e executorReport) {
+func (v *judge) passImports(r run, e executorReport) {
 	var modules []string
 	for _, o := range e.Imports {
 		if o.check() == importsCheck && !slices.Contains(modules, o.Module) {
@@ -107,7 +106,7 @@ func (r run) onDriver(o outcome) outcome {
 func (r run) loads(o outcome) bool { return r.onDriver(o).ok() }
 
 // judgeOutcomes reports each fault once, at the first import that met it.
-func (v *verdict) judgeOutcomes(r run, e executorReport) {
+func (v *judge) judgeOutcomes(r run, e executorReport) {
 	alone := slices.Concat(r.Alone, e.Alone)
 	seen := map[string]bool{}
 	for _, o := range alone {
@@ -120,20 +119,27 @@ func (v *verdict) judgeOutcomes(r run, e executorReport) {
 			inTask := slices.ContainsFunc(slices.Concat(r.Executors, []executorReport{e}), func(each executorReport) bool {
 				return each.ID == e.ID && slices.ContainsFunc(each.Imports, func(t outcome) bool { return t.Module == o.Module && t.ok() })
 			})
-			v.failImport(e, o, map[bool]string{true: " when it comes first"}[inTask])
+			when := ""
+			if inTask {
+				when = " when it comes first"
+			}
+			v.failImport(e, o, when)
 		}
 	}
 	for _, first := range e.Imports {
 		switch o := r.onDriver(first); {
 		case o.ok() && !first.ok():
-			v.warn(o.where(), "%s uses Spark as it loads, so it loads only on the driver; a task that calls one of its plain functions will fail", o.Module)
+			v.Warn(o.where(), "%s uses Spark as it loads, so it loads only on the driver; a task that calls one of its plain functions will fail", o.Module)
 		case o.ok():
 			v.judgeOrigin(e, o)
 		case seen[o.top()] || o.Package == "" && seen[o.Error]:
 		case strings.HasPrefix(o.Module, "pyspark.pandas") && r.PandasAPI != nil && r.PandasAPI.Error != "":
 		default:
-			worksAlone := slices.ContainsFunc(alone, func(a outcome) bool { return a.Module == o.Module && a.ok() && len(o.Names) == 0 })
-			v.failImport(e, o, map[bool]string{true: " after the other modules"}[worksAlone])
+			when := ""
+			if slices.ContainsFunc(alone, func(a outcome) bool { return a.Module == o.Module && a.ok() && len(o.Names) == 0 }) {
+				when = " after the other modules"
+			}
+			v.failImport(e, o, when)
 			seen[o.Error] = o.Status == "error"
 			seen[o.top()] = o.Status != "error" || o.Package != ""
 		}
@@ -141,7 +147,7 @@ func (v *verdict) judgeOutcomes(r run, e executorReport) {
 }
 
 // judgeOrigin holds that a module which loads must load from the shipped files.
-func (v *verdict) judgeOrigin(e executorReport, o outcome) {
+func (v *judge) judgeOrigin(e executorReport, o outcome) {
 	if o.Origin != "image" && o.Origin != "pythonpath" {
 		return
 	}
@@ -149,9 +155,9 @@ func (v *verdict) judgeOrigin(e executorReport, o outcome) {
 	case o.Package != "":
 		v.fail(o.check(), fault.Environment("%s%s loads from %s, and not from the shipped files", e.on(), o.Module, o.Path).For(o.Package).
 			WithFix("the image's PYTHONPATH comes first: take that folder off it, or drop %s from the dependencies and use the image's", o.Package))
-	case o.Origin == "pythonpath" || v.Manifest.Format == formats.PyFiles && !v.onLaptop():
+	case o.Origin == "pythonpath" || !v.Manifest.Format.Transport().HasEnvironment() && !v.onLaptop():
 		// The image puts it before every Python, or its Python is the one that this format asks for.
-		v.warn(o.where(), "%s is not shipped: it comes from the image, which the executors must keep", o.top())
+		v.Warn(o.where(), "%s is not shipped: it comes from the image, which the executors must keep", o.top())
 	default:
 		v.fail(o.check(), fault.Environment("%s%s is not shipped: only the image's own Python has it, at %s", e.on(), o.top(), o.Path).At(o.where()).
 			WithFix("add the package that provides %s to the dependencies", o.top()))
@@ -159,11 +165,11 @@ func (v *verdict) judgeOrigin(e executorReport, o outcome) {
 }
 
 // onLaptop reports whether this machine stands in for the executors only because no image was named.
-func (v *verdict) onLaptop() bool { return v.Manifest.Image.Defaulted }
+func (v *judge) onLaptop() bool { return v.Manifest.Image.Defaulted }
 
 var missingModule = regexp.MustCompile(`^ModuleNotFoundError: No module named '([\w]+)'`)
 
-func (v *verdict) failImport(e executorReport, o outcome, when string) {
+func (v *judge) failImport(e executorReport, o outcome, when string) {
 	message := v.shipped(o.Error)
 	why := diagnose.Import(message)
 	what := o.statement()
@@ -190,9 +196,9 @@ func (v *verdict) failImport(e executorReport, o outcome, when string) {
 	why.Package, why.Where = o.Package, o.where()
 	files := v.filesBehind(o)
 	if why.Package == "" && len(files) > 0 {
-		why.Package = v.Inventory.Owners(files[len(files)-1])[0]
+		why.Package = v.Findings.Inventory.Owners(files[len(files)-1])[0]
 	}
-	if file, owners := v.Inventory.Clash(files, cmp.Or(o.Package, why.Package)); file != "" && o.Status != "hang" {
+	if file, owners := v.Findings.Inventory.Clash(files, cmp.Or(o.Package, why.Package)); file != "" && o.Status != "hang" {
 		why.Cause += fmt.Sprintf("\n%s each install %s, and one has overwritten the other's", strings.Join(owners, " and "), file)
 		why.Fix = "keep only one of " + strings.Join(owners, " and ")
 	}
@@ -202,9 +208,9 @@ func (v *verdict) failImport(e executorReport, o outcome, when string) {
 var pathInMessage = regexp.MustCompile(`[\w./+-]+\.(?:py|so[.\d]*)`)
 
 // filesBehind lists the packages' files that a failed import went through or named. Every import goes through Python's own.
-func (v *verdict) filesBehind(o outcome) (files []string) {
+func (v *judge) filesBehind(o outcome) (files []string) {
 	for _, file := range slices.Concat(o.Files, pathInMessage.FindAllString(o.Error, -1)) {
-		if file = v.Inventory.Locate(file); file != "" && !slices.Equal(v.Inventory.Owners(file), []string{"python"}) {
+		if file = v.Findings.Inventory.Locate(file); file != "" && !slices.Equal(v.Findings.Inventory.Owners(file), []string{"python"}) {
 			files = append(files, file)
 		}
 	}

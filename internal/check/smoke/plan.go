@@ -8,7 +8,6 @@ import (
 	"regexp"
 	"slices"
 
-	"github.com/sparkpack/sparkpack/internal/bundle/formats"
 	"github.com/sparkpack/sparkpack/internal/check/audit"
 	"github.com/sparkpack/sparkpack/internal/record/manifest"
 )
@@ -27,8 +26,6 @@ type plan struct {
 	PyFiles     []string `json:"py_files"`
 	Timeout     float64  `json:"timeout"`
 	Local       bool     `json:"local"`
-	// Halt ends the JVM without its clean-up, since its folders are thrown away.
-	Halt bool `json:"halt"`
 }
 
 // target is one import, for a direct package or for a line of the job.
@@ -54,8 +51,11 @@ var appHash = regexp.MustCompile(`-[0-9a-f]{12}\.py$`)
 func newPlan(req Request, shipped, environment string) plan {
 	m := req.Manifest
 	p := plan{
-		Targets: []target{}, Imports: append([]string{}, m.Imports...), Apps: []app{}, Published: append([]string{}, req.Inventory.PublishedModules()...), Jars: []audit.Jar{}, PyFiles: []string{},
-		Environment: environment, PEX: m.Format == formats.PEX, Timeout: req.Timeout.Seconds(),
+		Targets: []target{}, Apps: []app{}, PyFiles: []string{},
+		Imports:     append([]string{}, m.Imports...),
+		Published:   append([]string{}, req.Findings.Inventory.PublishedModules()...),
+		Jars:        append([]audit.Jar{}, req.Findings.Jars...),
+		Environment: environment, PEX: m.Format.Transport().Executable(), Timeout: req.Timeout.Seconds(),
 	}
 	for _, pkg := range m.Packages {
 		for _, module := range pkg.Modules {
@@ -73,9 +73,6 @@ func newPlan(req Request, shipped, environment string) plan {
 	}
 	for _, file := range m.FilesWith(manifest.RolePyFiles) {
 		p.PyFiles = append(p.PyFiles, file.Name)
-	}
-	if req.Audit != nil {
-		p.Jars = append(p.Jars, req.Audit.Jars()...)
 	}
 	return p
 }

@@ -16,87 +16,68 @@ import (
 	"sync"
 	"time"
 
-	"github.com/sparkpack/sparkpack/internal/bundle/formats"
 	"github.com/sparkpack/sparkpack/internal/check/audit"
-	"github.com/sparkpack/sparkpack/internal/install/inventory"
 	"github.com/sparkpack/sparkpack/internal/record/manifest"
 	"github.com/sparkpack/sparkpack/internal/record/progress"
 	"github.com/sparkpack/sparkpack/internal/runtime/executor"
 	"github.com/sparkpack/sparkpack/internal/runtime/sandbox"
+	"github.com/sparkpack/sparkpack/internal/source/checkout"
 	"github.com/sparkpack/sparkpack/internal/store/cache"
 )
 
-// Request is one smoke test.
+// Request is one smoke test. Its verdict depends on the fields that JSON encodes, and on no others.
 type Request struct {
 	Executor *executor.Executor
-	// Dir holds the shipped files and submit.sh.
-	Dir      string
+	// Manifest describes the shipped files, which lie in Dir with submit.sh.
 	Manifest *manifest.Manifest
-	// Audit has seen every shipped file. It may be nil.
-	Audit     *audit.Scanner
-	Inventory *inventory.Inventory
+	Dir      string `json:"-"`
+	// Findings are the audit's, of every shipped file.
+	Findings audit.Findings
 	// Sources gives, by the name of a shipped app script, the path that the user knows it by. It may be nil.
 	Sources map[string]string
-	// Test is the user's PySpark script, or "".
-	Test string
+	// Test is the user's PySpark script, if its Path is set.
+	Test checkout.File
 	// Timeout bounds one import, and the test script.
 	Timeout time.Duration
-	// Scratch is an empty folder.
-	Scratch string
-	// CacheDir is sparkpack's cache, which keeps the head start. With "", none is kept.
-	CacheDir  string
-	Recording Recording
-	Stage     progress.Stage
+	// Scratch is an empty folder. It is all that tested code can write to, and nothing in it is kept.
+	Scratch string `json:"-"`
+	// Startup is the folder that CachedStartup gave, or "".
+	Startup string         `json:"-"`
+	Stage   progress.Stage `json:"-"`
 }
 
-// defaultTimeout serves a request that names none.
-const defaultTimeout = 5 * time.Minute
+// sparkTimeout is how long Spark may take in all: it has steps that no import's limit covers.
+func (req Request) sparkTimeout() time.Duration { return 4*req.Timeout + 10*time.Minute }
 
-// patience is how long Spark may take in all: it has steps that no import's limit covers.
-func (req Request) patience() time.Duration { return 4*req.Timeout + 10*time.Minute }
-
-// Run asks the audit's questions of the image and runs the smoke test. It adds to the manifest's checks
-// and warnings, and sets its cold start. A failed check is not an error.
-func Run(ctx context.Context, req Request) (err error) {
-	if req.Timeout == 0 {
-		req.Timeout = defaultTimeout
-	}
+// Run asks the audit's questions of the image and runs the smoke test. A failed check is not an error.
+func Run(ctx context.Context, req Request) (_ Verdict, err error) {
 	t, err := prepare(req)
 	if err != nil {
-		return fmt.Errorf("preparing the smoke test: %w", err)
+		return Verdict{}, fmt.Errorf("preparing the smoke test: %w", err)
 	}
-	defer t.headStart.close()
-	if t.container, err = req.Executor.Sandbox.Start(ctx, sandbox.Spec{Mounts: t.mounts, AsExecutor: true}); err != nil {
-		return err
+	if err := t.start(ctx); err != nil {
+		return Verdict{}, err
 	}
-	defer func() {
-		err = errors.Join(err, t.container.Close())
-		if t.onHost() {
-			err = errors.Join(err, cache.RemoveAll(t.work))
-		}
-	}()
+	defer func() { err = errors.Join(err, t.close()) }()
 
 	found, err := t.gather(ctx)
 	if err != nil {
-		return err
+		return Verdict{}, err
 	}
-	v := newVerdict(req, t.environment)
+	v := newJudge(req, t.environment)
 	v.imageHas = func(module string) bool { return t.imageHas(ctx, module) }
 	v.addAudit(found.audit)
 	v.addIsolation(t.onHost())
 	v.addRun(found.run)
-	if req.Test != "" && found.run.ranTasks() {
-		req.Stage.Status("running %s", filepath.Base(req.Test))
+	if req.Test.Path != "" && found.run.ranTasks() {
+		req.Stage.Status("running %s", filepath.Base(req.Test.Path))
 		v.addTest(runTest(ctx, req, t.submitTest))
 	}
-	if err := errors.Join(ctx.Err(), v.outside); err != nil {
-		return err
+	v.ColdStart = manifest.ColdStart{
+		UnpackSeconds: hundredths(found.unpacking.Seconds()),
+		ImportSeconds: hundredths(found.run.importSeconds()),
 	}
-	req.Manifest.ColdStart = manifest.ColdStart{UnpackSeconds: hundredths(found.unpacking.Seconds()), ImportSeconds: hundredths(found.run.importSeconds())}
-	if req.Manifest.Verified() {
-		t.headStart.keep(ctx)
-	}
-	return nil
+	return v.Verdict, errors.Join(ctx.Err(), v.outside)
 }
 
 func hundredths(seconds float64) float64 { return float64(int(seconds*100+0.5)) / 100 }
@@ -106,9 +87,10 @@ type trial struct {
 	Request
 	container sandbox.Container
 	mounts    []sandbox.Mount
-	headStart *headStart
 
 	shipped, probe, exchange, work string
+	// startup is where Spark's cached start-up is; "" when there is none.
+	startup string
 	// environment is where the environment's files will be; "" for a format that has no such folder.
 	environment string
 	// id names the folder that submit.sh unpacks an archive into; "" for other formats.
@@ -123,38 +105,55 @@ func (t *trial) mount(name, source string, writable bool) string {
 	return t.Executor.Sandbox.Path(mount)
 }
 
-func prepare(req Request) (*trial, error) {
+// newTrial writes the probe, and mounts it.
+func newTrial(req Request) (*trial, error) {
 	t := &trial{Request: req, mounts: slices.Clone(req.Executor.Provided), work: "/tmp/smoke"}
 	if t.onHost() {
 		t.work = filepath.Join(req.Scratch, "work")
 	}
-	probe, exchange := filepath.Join(req.Scratch, "probe"), filepath.Join(req.Scratch, "results")
-	if err := errors.Join(writeProbe(probe, req.Test), os.Mkdir(exchange, 0o755)); err != nil {
+	probe := filepath.Join(req.Scratch, "probe")
+	t.probe = t.mount("probe", probe, false)
+	return t, writeProbe(probe, req.Test)
+}
+
+func prepare(req Request) (*trial, error) {
+	t, err := newTrial(req)
+	if err != nil {
 		return nil, err
 	}
-	t.shipped, t.probe, t.exchange = t.mount("shipped", req.Dir, false), t.mount("probe", probe, false), t.mount("results", exchange, true)
-	switch req.Manifest.Format.Transport() {
-	case formats.ByArchive:
+	probe, exchange := filepath.Join(req.Scratch, "probe"), filepath.Join(req.Scratch, "results")
+	if err := os.Mkdir(exchange, 0o755); err != nil {
+		return nil, err
+	}
+	t.shipped, t.exchange = t.mount("shipped", req.Dir, false), t.mount("results", exchange, true)
+	if req.Startup != "" {
+		t.startup = t.mount(startupMount, req.Startup, false)
+	}
+	transport := req.Manifest.Format.Transport()
+	if t.environment = transport.Root; transport.Unpacked() {
 		file, _ := req.Manifest.Main()
 		t.id = file.SHA256[:12]
 		t.environment = path.Join(t.work, "unpacked", t.id)
-	case formats.ByImage:
-		t.environment = formats.ImagePrefix
-	case formats.ByFile, formats.ByPyFiles:
 	}
-	if req.Audit != nil {
-		if err := req.Audit.ExtractLibraries(req.Dir, req.Manifest, filepath.Join(probe, librariesDir)); err != nil {
-			return nil, err
-		}
-	}
-	t.headStart = openHeadStart(t, exchange)
-	p := newPlan(req, t.shipped, t.environment)
-	p.Local, p.Halt = true, t.headStart.classes.record == ""
-	if err := p.write(probe); err != nil {
-		t.headStart.close()
+	if err := req.Findings.ExtractLibraries(req.Dir, req.Manifest, filepath.Join(probe, librariesDir)); err != nil {
 		return nil, err
 	}
-	return t, nil
+	p := newPlan(req, t.shipped, t.environment)
+	p.Local = true
+	return t, p.write(probe)
+}
+
+func (t *trial) start(ctx context.Context) (err error) {
+	t.container, err = t.Executor.Sandbox.Start(ctx, sandbox.Spec{Mounts: t.mounts, AsExecutor: true})
+	return err
+}
+
+func (t *trial) close() error {
+	err := t.container.Close()
+	if t.onHost() {
+		err = errors.Join(err, cache.RemoveAll(t.work))
+	}
+	return err
 }
 
 // findings is everything that a trial learnt.
@@ -166,7 +165,7 @@ type findings struct {
 
 // gather starts Spark at once, unpacks meanwhile, and asks the loader while Spark runs.
 func (t *trial) gather(ctx context.Context) (found findings, err error) {
-	sparkCtx, stopSpark := context.WithTimeout(ctx, t.patience())
+	sparkCtx, stopSpark := context.WithTimeout(ctx, t.sparkTimeout())
 	defer stopSpark()
 	var spark sync.WaitGroup
 	var sparkErr error
@@ -188,11 +187,9 @@ func (t *trial) gather(ctx context.Context) (found findings, err error) {
 	}
 
 	t.Stage.Status("importing on Spark %s", t.Executor.SparkVersion)
-	if t.Audit != nil {
-		site := audit.Site{Container: t.container, Environment: t.environment, Extracted: t.probe + "/" + librariesDir}
-		if found.audit, err = t.Audit.Judge(ctx, site); err != nil {
-			stopSpark()
-		}
+	site := audit.Site{Container: t.container, Facts: t.Executor.Facts, Environment: t.environment, Extracted: t.probe + "/" + librariesDir}
+	if found.audit, err = t.Findings.Judge(ctx, site); err != nil {
+		stopSpark()
 	}
 	spark.Wait()
 	if err = errors.Join(ctx.Err(), err); err != nil {

@@ -5,6 +5,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/sparkpack/sparkpack/internal/bundle/formats"
 	"github.com/sparkpack/sparkpack/internal/check/audit/audittest"
@@ -42,9 +43,11 @@ func TestOneRunNamesEveryFailureAndItsLine(t *testing.T) {
 	if err := snippet.Write(dir, m); err != nil {
 		t.Fatal(err)
 	}
-	if err := Run(t.Context(), Request{Executor: e, Dir: dir, Manifest: m, Scratch: t.TempDir(), CacheDir: testenv.Cache(t), Stage: progress.Silent{}}); err != nil {
+	verdict, err := Run(t.Context(), Request{Executor: e, Dir: dir, Manifest: m, Timeout: time.Minute, Scratch: t.TempDir(), Stage: progress.Silent{}})
+	if err != nil {
 		t.Fatal(err)
 	}
+	m = m.With(verdict.Checks, verdict.Remarks)
 
 	said := ""
 	for _, check := range m.Checks {

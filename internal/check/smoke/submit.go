@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"embed"
-	"errors"
 	"io"
 	"io/fs"
 	"os"
@@ -14,6 +13,8 @@ import (
 
 	"github.com/sparkpack/sparkpack/internal/record/manifest"
 	"github.com/sparkpack/sparkpack/internal/runtime/sandbox"
+	"github.com/sparkpack/sparkpack/internal/source/checkout"
+	"github.com/sparkpack/sparkpack/internal/store/cache"
 )
 
 //go:embed probe/*.py probe/*.sh probe/*.properties
@@ -30,19 +31,18 @@ const (
 )
 
 // writeProbe fills dir with the probe, an empty configuration and the user's test script, which gets none of its neighbours.
-func writeProbe(dir, test string) error {
+func writeProbe(dir string, test checkout.File) error {
 	files, err := fs.Sub(probeFiles, "probe")
 	if err != nil {
 		return err
 	}
-	if err := errors.Join(os.CopyFS(dir, files), os.Mkdir(filepath.Join(dir, confDir), 0o755), os.Mkdir(filepath.Join(dir, testDir), 0o755)); err != nil || test == "" {
+	if err := os.CopyFS(dir, files); err != nil {
 		return err
 	}
-	script, err := os.ReadFile(test)
-	if err != nil {
+	if err := os.Mkdir(filepath.Join(dir, confDir), 0o755); err != nil || test.Path == "" {
 		return err
 	}
-	return os.WriteFile(filepath.Join(dir, testDir, testName(test)), script, 0o644)
+	return cache.CopyFile(test.Copy, filepath.Join(dir, testDir, testName(test.Path)))
 }
 
 // testName is the script's name in a form that spark-submit takes: it reads the name as a URI, and goes by its suffix.
@@ -92,6 +92,7 @@ func confArgs(settings ...[]string) (args []string) {
 
 // variables shut out the image's own Spark and Hadoop settings, which may name a cluster.
 func (t *trial) variables(jvmOptions ...string) []string {
+	conf := cmp.Or(t.startup, t.probe) + "/" + confDir // it is on the class path, which must be the one that was recorded
 	jvm := append([]string{shortRun, "-Xms512m", quote("-Djava.io.tmpdir=" + t.work + "/tmp"), quote("-Dlog4j2.configurationFile=" + t.probe + "/log4j2.properties")}, jvmOptions...)
 	return []string{
 		"SPARKPACK_WORK=" + t.work,
@@ -99,9 +100,9 @@ func (t *trial) variables(jvmOptions ...string) []string {
 		"SPARK_HOME=" + t.Executor.SparkHome,
 		"JAVA_HOME=" + t.Executor.JavaHome,
 		"SPARK_SCALA_VERSION=" + t.Executor.ScalaVersion,
-		"SPARK_CONF_DIR=" + t.probe + "/" + confDir,
-		"HADOOP_CONF_DIR=" + t.probe + "/" + confDir,
-		"YARN_CONF_DIR=" + t.probe + "/" + confDir,
+		"SPARK_CONF_DIR=" + conf,
+		"HADOOP_CONF_DIR=" + conf,
+		"YARN_CONF_DIR=" + conf,
 		"SPARK_LOCAL_DIRS=" + t.work + "/tmp",
 		"SPARK_LOCAL_IP=127.0.0.1",
 		"SPARK_LOCAL_HOSTNAME=localhost",
@@ -122,13 +123,14 @@ func (t *trial) submit(ctx context.Context, gate string, env, args []string, out
 }
 
 func (t *trial) submitProbe(ctx context.Context, output io.Writer) error {
-	jvm := t.headStart.jvmOptions(true)
+	jvm := t.classOptions()
 	if jvm == nil && len(t.Manifest.FilesWith(manifest.RoleJar)) == 0 {
 		jvm = []string{onlySparksClasses}
 	}
-	modules := t.headStart.modules
-	env := append(t.variables(jvm...), "SPARKPACK_CLASSES="+t.headStart.classes.record,
-		"SPARKPACK_COMPILED_BEFORE="+modules.use, "SPARKPACK_COMPILED="+cmp.Or(modules.record, t.work+"/compiled"))
+	env := append(t.variables(jvm...), "SPARKPACK_COMPILED="+t.work+"/compiled")
+	if t.startup != "" {
+		env = append(env, "SPARKPACK_COMPILED_BEFORE="+t.startup+"/"+modulesDir)
+	}
 	conf := []string{"spark.python.daemon.module=sparkpack_compile", "spark.executorEnv.PYTHONPATH=" + t.probe}
 	if file, _ := t.Manifest.Main(); file.Size >= warmFrom {
 		env = append(env, "SPARKPACK_WARM_PYTHON="+t.Executor.Python)
@@ -149,7 +151,7 @@ func (t *trial) usesArrow() bool {
 
 // submitTest gives the user's script a JVM of its own, with Spark's usual settings.
 func (t *trial) submitTest(ctx context.Context, output io.Writer) error {
-	return t.submit(ctx, "", t.variables(t.headStart.jvmOptions(false)...), []string{t.probe + "/" + testDir + "/" + testName(t.Test)}, output)
+	return t.submit(ctx, "", t.variables(t.classOptions()...), []string{t.probe + "/" + testDir + "/" + testName(t.Test.Path)}, output)
 }
 
 // runTest runs the user's script within the time limit.

@@ -16,9 +16,23 @@ import (
 	"github.com/sparkpack/sparkpack/internal/record/manifest"
 )
 
-// verdict turns findings into the manifest's checks and warnings.
-type verdict struct {
+// Verdict is what was proved, disproved or left untested.
+type Verdict struct {
+	Checks []manifest.Check
+	manifest.Remarks
+	ColdStart manifest.ColdStart
+}
+
+// Green reports whether Spark ran and no check failed.
+func (v Verdict) Green() bool { return (&manifest.Manifest{Checks: v.Checks}).Verified() }
+
+// Failures are the failed checks, as errors for errors.Join.
+func (v Verdict) Failures() []error { return (&manifest.Manifest{Checks: v.Checks}).Failures() }
+
+// judge turns findings into a verdict.
+type judge struct {
 	Request
+	Verdict
 	environment string
 	// imageHas reports whether the image's own Python has a module.
 	imageHas func(module string) bool
@@ -26,49 +40,43 @@ type verdict struct {
 	outside error
 }
 
-func newVerdict(req Request, environment string) *verdict {
-	return &verdict{Request: req, environment: environment, imageHas: func(string) bool { return false }}
+func newJudge(req Request, environment string) *judge {
+	return &judge{Request: req, environment: environment, imageHas: func(string) bool { return false }}
 }
 
 // add ties the check to the line that asked for its package.
-func (v *verdict) add(check manifest.Check) {
+func (v *judge) add(check manifest.Check) {
 	if check.Where.File == "" {
 		check.Where = v.lineOf(check.Package)
 	}
-	if !slices.Contains(v.Manifest.Checks, check) {
-		v.Manifest.Checks = append(v.Manifest.Checks, check)
+	if !slices.Contains(v.Checks, check) {
+		v.Checks = append(v.Checks, check)
 	}
 }
 
-func (v *verdict) pass(name, format string, args ...any) {
+func (v *judge) pass(name, format string, args ...any) {
 	v.add(manifest.Check{Name: name, Status: manifest.Passed, Detail: fmt.Sprintf(format, args...)})
 }
 
-func (v *verdict) skip(name, why string) {
+func (v *judge) skip(name, why string) {
 	v.add(manifest.Check{Name: name, Status: manifest.Skipped, Detail: why})
 }
 
-func (v *verdict) fail(name string, why *fault.Error) {
+func (v *judge) fail(name string, why *fault.Error) {
 	if why.Kind == fault.KindOutside {
 		v.outside = why
 	}
 	v.add(manifest.Check{Name: name, Status: manifest.Failed, Detail: why.Cause, Fix: why.Fix, Package: why.Package, Where: why.Where})
 }
 
-func (v *verdict) warn(where fault.Location, format string, args ...any) {
-	if remark := (manifest.Remark{Text: fmt.Sprintf(format, args...), Where: where}); !slices.Contains(v.Manifest.Warnings, remark) {
-		v.Manifest.Warnings = append(v.Manifest.Warnings, remark)
-	}
-}
-
 // lineOf finds the line that asked for the package, or else for one that depends on it.
-func (v *verdict) lineOf(name string) fault.Location {
+func (v *judge) lineOf(name string) fault.Location {
 	if name == "" {
 		return fault.Location{}
 	}
 	for _, asked := range []func(manifest.Package) bool{
 		func(p manifest.Package) bool { return manifest.Normalize(p.Name) == manifest.Normalize(name) },
-		func(p manifest.Package) bool { return v.Inventory.Needs(p.Name, name) },
+		func(p manifest.Package) bool { return v.Findings.Inventory.Needs(p.Name, name) },
 	} {
 		if i := slices.IndexFunc(v.Manifest.Packages, func(p manifest.Package) bool { return p.Direct && asked(p) }); i >= 0 {
 			return v.Manifest.Packages[i].Where
@@ -78,7 +86,7 @@ func (v *verdict) lineOf(name string) fault.Location {
 }
 
 // shipped gives a path in the container as the archive has it.
-func (v *verdict) shipped(text string) string {
+func (v *judge) shipped(text string) string {
 	if !path.IsAbs(v.environment) {
 		return text
 	}
@@ -86,18 +94,18 @@ func (v *verdict) shipped(text string) string {
 	return strings.NewReplacer(v.environment+"/", "", linked+"/", "").Replace(text)
 }
 
-func (v *verdict) addAudit(report audit.Report) {
+func (v *judge) addAudit(report audit.Report) {
 	for _, check := range report.Checks {
 		check.Package = v.mavenName(check.Package)
 		v.add(check)
 	}
 	for _, warning := range report.Warnings {
-		v.warn(v.lineOf(warning.Package), "%s", warning.Text)
+		v.Warn(v.lineOf(warning.Package), "%s", warning.Text)
 	}
 }
 
 // mavenName gives the package that a shipped jar came from. Any other name stays as it is.
-func (v *verdict) mavenName(jar string) string {
+func (v *judge) mavenName(jar string) string {
 	for _, pkg := range v.Manifest.Packages {
 		if _, artifact, _ := strings.Cut(pkg.Name, ":"); pkg.Source == manifest.SourceMaven && strings.Contains(jar, artifact+"-"+pkg.Version) {
 			return pkg.Name
@@ -106,7 +114,7 @@ func (v *verdict) mavenName(jar string) string {
 	return jar
 }
 
-func (v *verdict) addIsolation(onHost bool) {
+func (v *judge) addIsolation(onHost bool) {
 	if onHost {
 		v.skip("isolation", "it ran on this machine, with its files and network in sight; name the executors' image to test on them")
 	} else {
@@ -114,7 +122,7 @@ func (v *verdict) addIsolation(onHost bool) {
 	}
 }
 
-func (v *verdict) addRun(r run) {
+func (v *judge) addRun(r run) {
 	v.addSpark(r)
 	v.addImports(r)
 	for _, e := range r.Executors {
@@ -136,13 +144,13 @@ func (e executorReport) on() string {
 	return fmt.Sprintf("on %s (executor %s), ", e.Host, e.ID)
 }
 
-func (v *verdict) failSpark(name, lead, output, fix string) {
+func (v *judge) failSpark(name, lead, output, fix string) {
 	why := diagnose.Spark(v.shipped(output))
 	why.Cause, why.Fix = lead+why.Cause, cmp.Or(why.Fix, fix)
 	v.fail(name, why)
 }
 
-func (v *verdict) addSpark(r run) {
+func (v *judge) addSpark(r run) {
 	const fixLog = "the log has all that Spark printed"
 	switch {
 	case r.noPython:
@@ -154,7 +162,7 @@ func (v *verdict) addSpark(r run) {
 		v.skip(manifest.SparkCheck, "its workers cannot start while something prints")
 		return
 	case r.timedOut:
-		v.fail(manifest.SparkCheck, fault.Environment("Spark did not finish in %s", v.patience()).WithFix("raise the timeout option; %s", fixLog))
+		v.fail(manifest.SparkCheck, fault.Environment("Spark did not finish in %s", v.sparkTimeout()).WithFix("raise the timeout option; %s", fixLog))
 	case r.Error != "":
 		v.failSpark(manifest.SparkCheck, "Spark failed: ", r.Error, fixLog)
 	case !r.Finished:
@@ -175,7 +183,7 @@ func (v *verdict) addSpark(r run) {
 	}
 }
 
-func (v *verdict) addNoise(r run) {
+func (v *judge) addNoise(r run) {
 	files := r.Noise.Files
 	if len(files) == 0 {
 		files = []string{"a .pth file or sitecustomize"}
@@ -184,7 +192,7 @@ func (v *verdict) addNoise(r run) {
 	for _, file := range files {
 		why := fault.Environment("%s prints %.80q while Python starts, and Spark reads a worker's port from that stream", v.shipped(file), first).
 			WithFix("remove the print or send it to stderr, or leave the file out with the exclude option")
-		if owners := v.Inventory.Owners(v.Inventory.Locate(file)); len(owners) > 0 {
+		if owners := v.Findings.Inventory.Owners(v.Findings.Inventory.Locate(file)); len(owners) > 0 {
 			why.Package = owners[0]
 		}
 		v.fail("start-up", why)
@@ -192,14 +200,14 @@ func (v *verdict) addNoise(r run) {
 }
 
 // addRuntime fails only what the environment has lost. What the image's own Python lacks, no build can add.
-func (v *verdict) addRuntime(e executorReport) {
+func (v *judge) addRuntime(e executorReport) {
 	lacks := func(name, what, detail string) {
 		if v.Manifest.Format.Traits().OwnPython {
 			v.fail(name, fault.Environment("%sPython finds no %s: %s", e.on(), what, v.shipped(detail)).
 				WithFix("the environment still names the folder that it was made in; `sparkpack build` and `sparkpack pack` make one that works anywhere"))
 		} else {
 			v.skip(name, "the image has none")
-			v.warn(fault.Location{}, "%sthe image's Python finds no %s (%s); format uv brings its own", e.on(), what, detail)
+			v.Warn(fault.Location{}, "%sthe image's Python finds no %s (%s); format uv brings its own", e.on(), what, detail)
 		}
 	}
 	if e.TLS.Error != "" {
@@ -214,7 +222,7 @@ func (v *verdict) addRuntime(e executorReport) {
 	}
 }
 
-func (v *verdict) addJars(r run) {
+func (v *judge) addJars(r run) {
 	loaded, failed := 0, false
 	for _, jar := range r.Jars {
 		loaded += jar.Loaded
@@ -223,7 +231,7 @@ func (v *verdict) addJars(r run) {
 		}
 		failed = true
 		name := v.mavenName(jar.Name)
-		if slices.ContainsFunc(v.Manifest.Checks, func(c manifest.Check) bool { return c.Status == manifest.Failed && c.Package == name }) {
+		if slices.ContainsFunc(v.Checks, func(c manifest.Check) bool { return c.Status == manifest.Failed && c.Package == name }) {
 			continue // the audit has said why
 		}
 		v.fail("jars", fault.Environment("%s: the JVM cannot load %s: %s", jar.Name, jar.Class, diagnose.Brief(jar.Error)).For(name).
@@ -234,7 +242,7 @@ func (v *verdict) addJars(r run) {
 	}
 }
 
-func (v *verdict) addArrow(r run) {
+func (v *judge) addArrow(r run) {
 	const fixLimits = "leave pandas, pyarrow and numpy unpinned, so that they stay within this Spark's limits"
 	if r.Arrow == nil {
 		v.skip("pandas udf", "it needs a pandas and a pyarrow that load")
@@ -254,7 +262,7 @@ func (v *verdict) addArrow(r run) {
 			v.fail(name, why)
 		} else {
 			v.skip(name, "it does not work here, and the job does not use it")
-			v.warn(why.Where, "%s", why.Cause)
+			v.Warn(why.Where, "%s", why.Cause)
 		}
 	}
 	if r.Arrow.Error != "" {
@@ -270,13 +278,13 @@ func (v *verdict) addArrow(r run) {
 		v.pass("pyspark.pandas", "it imports")
 	}
 	if !r.Arrow.TimeZones {
-		v.warn(v.lineOf("pyarrow"), "pyarrow reads time zones from /usr/share/zoneinfo, which the image lacks: add tzdata to it if the job converts time zones with Arrow")
+		v.Warn(v.lineOf("pyarrow"), "pyarrow reads time zones from /usr/share/zoneinfo, which the image lacks: add tzdata to it if the job converts time zones with Arrow")
 	}
 }
 
-func (v *verdict) addTest(r run, err error) {
-	where := fault.Location{File: v.Test}
-	name := filepath.Base(v.Test)
+func (v *judge) addTest(r run, err error) {
+	where := fault.Location{File: v.Test.Path}
+	name := filepath.Base(v.Test.Path)
 	switch {
 	case err != nil:
 		v.outside = err

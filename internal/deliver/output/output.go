@@ -4,6 +4,7 @@ package output
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -11,6 +12,7 @@ import (
 	"time"
 
 	"github.com/gofrs/flock"
+	"golang.org/x/sys/unix"
 
 	"github.com/sparkpack/sparkpack/internal/record/fault"
 	"github.com/sparkpack/sparkpack/internal/record/manifest"
@@ -22,6 +24,9 @@ const LogName = "build.log"
 // Check refuses a folder that holds anything but an earlier build of the same name.
 func Check(dir, name string) error {
 	const elsewhere = "choose another folder with `out`, or move those files away"
+	if err := CheckWritable(filepath.Dir(resolve(dir))); err != nil {
+		return fault.Input("the output folder %s cannot be made: %w", dir, err).WithFix("name one in a writable place with `out`")
+	}
 	entries, err := os.ReadDir(dir)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
@@ -55,6 +60,24 @@ func Check(dir, name string) error {
 	return err
 }
 
+// CheckWritable fails unless files can be made in dir or, if it is not there yet, in the nearest folder above it.
+func CheckWritable(dir string) error {
+	err := unix.Access(dir, unix.W_OK)
+	if errors.Is(err, fs.ErrNotExist) && dir != filepath.Dir(dir) {
+		return CheckWritable(filepath.Dir(dir))
+	} else if err != nil {
+		return fmt.Errorf("%s is not writable: %w", dir, err)
+	}
+	return nil
+}
+
+// Lock keeps other runs of sparkpack out of the folder until unlock is called.
+func Lock(ctx context.Context, dir string) (unlock func() error, err error) {
+	lock := flock.New(dir, flock.SetFlag(os.O_RDONLY))
+	_, _ = lock.TryLockContext(ctx, 20*time.Millisecond) // a file system without locks still gets its files
+	return lock.Close, ctx.Err()
+}
+
 // resolve follows links, so that an output folder that is a link to another disk stays one.
 func resolve(dir string) string {
 	dir, _ = filepath.Abs(dir)
@@ -71,11 +94,11 @@ func Swap(ctx context.Context, from, dir, name string) error {
 	if err := os.MkdirAll(parent, 0o755); err != nil {
 		return err
 	}
-	lock := flock.New(parent, flock.SetFlag(os.O_RDONLY))
-	if _, err := lock.TryLockContext(ctx, 20*time.Millisecond); ctx.Err() != nil { // a file system without locks still gets its build
+	unlock, err := Lock(ctx, parent)
+	defer unlock()
+	if err != nil {
 		return err
 	}
-	defer lock.Close()
 	beside := filepath.Join(parent, "."+filepath.Base(dir)+".sparkpack-tmp")
 	if err := errors.Join(Check(dir, name), os.RemoveAll(beside)); err != nil {
 		return err

@@ -13,7 +13,7 @@ import (
 	"github.com/google/go-containerregistry/pkg/name"
 
 	"github.com/sparkpack/sparkpack/internal/bundle/formats"
-	spark "github.com/sparkpack/sparkpack/internal/cluster"
+	"github.com/sparkpack/sparkpack/internal/cluster"
 	"github.com/sparkpack/sparkpack/internal/record/manifest"
 )
 
@@ -43,7 +43,7 @@ type plan struct {
 func newPlan(m *manifest.Manifest, t target, dir string) *plan {
 	p := &plan{
 		target: t, Build: m, Label: label(m.Name), Transport: m.Format.Transport(),
-		Minor: spark.MinorOf(m.Python), Python: m.WorkerPython(), Image: imageRef(m), App: "app.py", Published: true, Dir: dir,
+		Minor: cluster.MinorOf(m.Python), Python: m.WorkerPython(), Image: imageRef(m), App: "app.py", Published: true, Dir: dir,
 	}
 	p.Submit = p.Path(manifest.SubmitName)
 	for _, file := range slices.Backward(m.FilesWith(manifest.RoleApp)) {

@@ -7,7 +7,7 @@ import (
 
 	"al.essio.dev/pkg/shellescape"
 
-	spark "github.com/sparkpack/sparkpack/internal/cluster"
+	"github.com/sparkpack/sparkpack/internal/cluster"
 	"github.com/sparkpack/sparkpack/internal/record/manifest"
 )
 
@@ -35,7 +35,7 @@ func submitScript(m *manifest.Manifest) []byte {
 	for _, pair := range [][2]string{
 		{"transport", p.Transport.Name}, {"carrier_option", p.Transport.Option}, {"carrier_setting", p.Transport.Setting},
 		{"unpacked_as", p.Transport.Alias}, {"worker_python", p.Python}, {"image", p.Image},
-		{"platform", m.Platform}, {"python_minor", p.Minor}, {"spark_minor", spark.MinorOf(m.Spark)},
+		{"platform", m.Platform}, {"python_minor", p.Minor}, {"spark_minor", cluster.MinorOf(m.Spark)},
 	} {
 		text = fmt.Appendf(text, "%s=%s\n", pair[0], shellescape.Quote(pair[1]))
 	}

@@ -23,7 +23,8 @@ type Inventory struct {
 	// Distributions are the Python distributions by normalised name, whichever installer put them there.
 	Distributions map[string]Package
 
-	owners map[string][]string
+	// FileOwners names the packages that installed each file.
+	FileOwners map[string][]string
 }
 
 // Package is one installed package.
@@ -48,7 +49,7 @@ func Read(prefix string) (*Inventory, error) {
 	defer root.Close()
 	tree := root.FS()
 
-	inv := &Inventory{SitePackages: findSitePackages(tree), owners: map[string][]string{}}
+	inv := &Inventory{SitePackages: findSitePackages(tree), FileOwners: map[string][]string{}}
 	records, err := readCondaRecords(tree)
 	if err != nil {
 		return nil, fmt.Errorf("listing the packages in %s: %w", prefix, err)
@@ -82,7 +83,7 @@ func Read(prefix string) (*Inventory, error) {
 		pkg := &inv.Packages[i]
 		pkg.Modules = mainModules(cmp.Or(pkg.Dist, manifest.Normalize(pkg.Name)), importable(tree, inv.SitePackages, pkg.Files))
 		for _, file := range pkg.Files {
-			inv.owners[file] = append(inv.owners[file], pkg.Name)
+			inv.FileOwners[file] = append(inv.FileOwners[file], pkg.Name)
 		}
 	}
 	inv.resolveMetapackages()

@@ -14,7 +14,12 @@ func (inv *Inventory) Owners(path string) []string {
 	if inv == nil {
 		return nil
 	}
-	return inv.owners[path]
+	return inv.FileOwners[path]
+}
+
+// HasModule reports whether a top-level module or regular package of that name is installed.
+func (inv *Inventory) HasModule(top string) bool {
+	return inv != nil && (inv.FileOwners[path.Join(inv.SitePackages, top+".py")] != nil || inv.FileOwners[path.Join(inv.SitePackages, top, "__init__.py")] != nil)
 }
 
 // Find gives the package with this name, in any spelling, or nil.
@@ -74,7 +79,7 @@ func (inv *Inventory) Locate(moved string) string {
 	}
 	for rest, more := path.Clean(moved), true; more; _, rest, more = strings.Cut(rest, "/") {
 		for _, file := range []string{rest, path.Join(inv.SitePackages, rest)} {
-			if inv.owners[file] != nil {
+			if inv.FileOwners[file] != nil {
 				return file
 			}
 		}

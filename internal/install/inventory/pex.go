@@ -8,7 +8,7 @@ import (
 // ReadPEX lists the packages of an unpacked PEX, which keeps each wheel in a folder of its own. Their
 // files are named as if they shared one site-packages folder.
 func ReadPEX(dir string) (*Inventory, error) {
-	all := &Inventory{SitePackages: ".", owners: map[string][]string{}}
+	all := &Inventory{SitePackages: ".", FileOwners: map[string][]string{}}
 	deps := filepath.Join(dir, ".deps")
 	wheels, _ := os.ReadDir(deps) // a PEX with no dependencies has no such folder
 	for _, wheel := range wheels {
@@ -25,7 +25,7 @@ func ReadPEX(dir string) (*Inventory, error) {
 			}
 			all.Packages = append(all.Packages, pkg)
 			for _, file := range pkg.Files {
-				all.owners[file] = append(all.owners[file], pkg.Name)
+				all.FileOwners[file] = append(all.FileOwners[file], pkg.Name)
 			}
 		}
 	}

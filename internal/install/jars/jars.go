@@ -17,7 +17,7 @@ import (
 	"github.com/sparkpack/sparkpack/internal/record/fault"
 	"github.com/sparkpack/sparkpack/internal/record/lockfile"
 	"github.com/sparkpack/sparkpack/internal/record/manifest"
-	"github.com/sparkpack/sparkpack/internal/source/sweep"
+	"github.com/sparkpack/sparkpack/internal/store/cache"
 )
 
 // Request says what to resolve. Its Config's Repositories are the Maven repositories beyond the usual ones.
@@ -42,8 +42,24 @@ func CheckCoordinates(coordinates []string) error {
 	return nil
 }
 
-// Resolve gives a folder that holds the jars, and their pins.
-func Resolve(ctx context.Context, req Request) (string, []lockfile.Jar, error) {
+// Resolved are the jars' pins, and where each one's file is.
+type Resolved struct {
+	Pins  []lockfile.Jar
+	Paths []string
+}
+
+// Resolve fetches the jars.
+func Resolve(ctx context.Context, req Request) (Resolved, error) {
+	dir, pins, err := fetch(ctx, req)
+	resolved := Resolved{Pins: pins}
+	for _, pin := range pins {
+		resolved.Paths = append(resolved.Paths, filepath.Join(dir, filepath.Base(pin.File)))
+	}
+	return resolved, err
+}
+
+// fetch gives a folder that holds the jars, and their pins.
+func fetch(ctx context.Context, req Request) (string, []lockfile.Jar, error) {
 	if name := (lockfile.Pins{Jars: req.Pins}).Unhashed(); name != "" {
 		return "", nil, lockfile.Lacks("hash", name)
 	}
@@ -81,7 +97,7 @@ func Resolve(ctx context.Context, req Request) (string, []lockfile.Jar, error) {
 	}
 	_, err = req.Cache.Folder(ctx, "jars", key(req.Coordinates, pins), func(tmp string) (err error) {
 		for _, pin := range pins {
-			err = errors.Join(err, sweep.CopyFile(filepath.Join(dir, pin.File), filepath.Join(tmp, pin.File)))
+			err = errors.Join(err, cache.CopyFile(filepath.Join(dir, pin.File), filepath.Join(tmp, pin.File)))
 		}
 		return err
 	})

@@ -1,4 +1,4 @@
-// Package manifest is the record of one build, which the stages fill in and manifest.json stores.
+// Package manifest is the record of one build, which manifest.json stores.
 package manifest
 
 import (
@@ -10,6 +10,7 @@ import (
 	"github.com/sparkpack/sparkpack/internal/bundle/formats"
 	"github.com/sparkpack/sparkpack/internal/cluster"
 	"github.com/sparkpack/sparkpack/internal/record/fault"
+	"github.com/sparkpack/sparkpack/internal/version"
 )
 
 // Schema is the version of manifest.json that this release writes.
@@ -42,6 +43,11 @@ type Manifest struct {
 	// Notes say what sparkpack decided on the user's behalf.
 	Notes     []string  `json:"notes,omitempty"`
 	ColdStart ColdStart `json:"cold_start,omitzero"`
+}
+
+// New starts the manifest of a build.
+func New(name string) *Manifest {
+	return &Manifest{Schema: Schema, Sparkpack: version.Number, Name: name}
 }
 
 // HostImage is the image reference that means this machine.

@@ -12,7 +12,7 @@ type Executor struct {
 	Ref    string // as the user wrote it
 	Digest string // of this platform's image, the same whichever runtime enters it; empty on the host
 	Facts
-	Sandbox sandbox.Sandbox
+	Sandbox sandbox.Sandbox `json:"-"`
 
 	image *image.Image // nil on the host
 	stage progress.Stage

@@ -4,7 +4,6 @@ import (
 	"context"
 	"path/filepath"
 
-	"github.com/sparkpack/sparkpack/internal/bundle/formats"
 	"github.com/sparkpack/sparkpack/internal/record/fault"
 	"github.com/sparkpack/sparkpack/internal/record/manifest"
 )
@@ -19,7 +18,7 @@ type Layer struct {
 // entrypoint. The same inputs give the same bytes.
 func (e *Executor) Extend(ctx context.Context, layer Layer, dir string) (manifest.File, error) {
 	if e.image == nil {
-		return manifest.File{}, fault.Input("the format %s needs an image to build on", formats.Image).
+		return manifest.File{}, fault.Input("the format image needs an image to build on").
 			WithFix("Name the executors' image with the image option.")
 	}
 	digest, size, err := e.image.Extend(ctx, layer.Path, layer.Env, dir, e.stage)

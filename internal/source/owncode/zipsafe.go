@@ -3,24 +3,31 @@ package owncode
 import (
 	"fmt"
 	"maps"
-	"os"
 	"path"
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/sparkpack/sparkpack/internal/source/textfile"
 )
 
 // Obstacle is why a package cannot run from a zip.
 type Obstacle struct {
-	Top    string // the top-level file or folder
-	File   string // the file that shows it
-	Reason string
+	Package string   // the name that it is imported by
+	Tops    []string // the top-level files and folders that it concerns
+	File    string   // the file that shows it
+	Reason  string
 	// Certain is false for a package that has data files and looks beside __file__, but was not seen to do so for them.
 	Certain bool
 }
 
-// Package is the name by which the obstacle is imported.
-func (o Obstacle) Package() string { return strings.Split(o.Top, ".")[0] }
+func newObstacle(file, reason string, certain bool) Obstacle {
+	name, _, _ := strings.Cut(topOf(file), ".")
+	return Obstacle{Package: name, Tops: []string{topOf(file)}, File: file, Reason: fmt.Sprintf("%s (%s)", reason, file), Certain: certain}
+}
+
+// maxZipEntries is the most files and folders that Python before 3.13 can import from one zip.
+const maxZipEntries = 65_534
 
 var (
 	nativeName   = regexp.MustCompile(`\.(so(\.\d+)*|pyd|dylib|dll)$`)
@@ -32,29 +39,37 @@ var (
 
 func isNative(name string) bool { return nativeName.MatchString(name) }
 
-// Obstacles lists the packages that need real files: native code, or data that is opened by path.
-func (c *Code) Obstacles() []Obstacle {
-	byTop := map[string][]string{}
-	for _, name := range slices.Sorted(maps.Keys(c.Files)) {
+// Obstacles lists the packages that need real files: native code, data that is opened by path, or too many files.
+func (c Code) Obstacles() []Obstacle {
+	byTop, entries := map[string][]string{}, map[string]bool{}
+	for _, name := range c.names() {
 		byTop[topOf(name)] = append(byTop[topOf(name)], name)
+		for entry := name; entry != "." && !entries[entry]; entry = path.Dir(entry) {
+			entries[entry] = true
+		}
+	}
+	tops := slices.Sorted(maps.Keys(byTop))
+	if len(entries) > maxZipEntries {
+		reason := fmt.Sprintf("has %d files and folders, and Python reads at most %d from a zip", len(entries), maxZipEntries)
+		return []Obstacle{{Package: "the code", Tops: tops, Reason: reason, Certain: true}}
 	}
 	var obstacles []Obstacle
-	for _, top := range slices.Sorted(maps.Keys(byTop)) {
+	for _, top := range tops {
 		if i := slices.IndexFunc(byTop[top], isNative); i >= 0 {
-			obstacles = append(obstacles, Obstacle{top, byTop[top][i], fmt.Sprintf("holds native code (%s)", byTop[top][i]), true})
-		} else if obstacle, found := c.opensDataByPath(top, byTop[top]); found {
+			obstacles = append(obstacles, newObstacle(byTop[top][i], "holds native code", true))
+		} else if obstacle, found := c.opensDataByPath(byTop[top]); found {
 			obstacles = append(obstacles, obstacle)
 		}
 	}
 	return obstacles
 }
 
-func (c *Code) opensDataByPath(top string, names []string) (obstacle Obstacle, found bool) {
+func (c Code) opensDataByPath(names []string) (obstacle Obstacle, found bool) {
 	isTest := func(name string) bool { return strings.Contains(name, "/tests/") || strings.Contains(name, "/test/") }
 	dataNames := map[string]bool{}
 	for _, name := range names {
 		if !notData.MatchString(name) && !isTest(name) {
-			for ; strings.Contains(name, "/") && c.Files[name+"/__init__.py"] == ""; name = path.Dir(name) {
+			for ; strings.Contains(name, "/") && c.Files[name+"/__init__.py"].Copy == ""; name = path.Dir(name) {
 				dataNames[path.Base(name)] = true
 			}
 		}
@@ -64,10 +79,10 @@ func (c *Code) opensDataByPath(top string, names []string) (obstacle Obstacle, f
 			continue
 		}
 		text := source(c.Files[name])
-		if linesWith(text, "__file__", "__path__") == "" || !besideItself.MatchString(text) {
+		if !strings.Contains(text, "__file__") && !strings.Contains(text, "__path__") || !besideItself.MatchString(text) {
 			continue
 		}
-		obstacle, found = Obstacle{Top: top, File: name, Reason: fmt.Sprintf("opens files beside __file__ (%s)", name)}, true
+		obstacle, found = newObstacle(name, "opens files beside __file__", false), true
 		for _, word := range strings.FieldsFunc(text, func(r rune) bool { return r == '"' || r == '\'' || r == '/' }) {
 			obstacle.Certain = obstacle.Certain || dataNames[word]
 		}
@@ -78,34 +93,25 @@ func (c *Code) opensDataByPath(top string, names []string) (obstacle Obstacle, f
 	return obstacle, found
 }
 
-// NeedsMetadata reports whether a built package reads installed metadata, or offers plug-ins through it.
-func (c *Code) NeedsMetadata() bool {
+// needsMetadata reports whether a built package reads installed metadata, or offers plug-ins through it.
+func (c Code) needsMetadata() bool {
 	for name, file := range c.Files {
 		if strings.HasSuffix(name, ".dist-info/entry_points.txt") {
-			text, _ := os.ReadFile(file)
-			if slices.ContainsFunc(pluginGroup.FindAllSubmatch(text, -1), func(group [][]byte) bool { return !strings.HasSuffix(string(group[1]), "_scripts") }) {
-				return true
+			for _, group := range pluginGroup.FindAllStringSubmatch(c.text(name), -1) {
+				if !strings.HasSuffix(group[1], "_scripts") {
+					return true
+				}
 			}
 		}
-		if readsOwnInfo.MatchString(linesWith(source(file), "import")) {
+		if slices.ContainsFunc(importStatements(source(file)), readsOwnInfo.MatchString) {
 			return true
 		}
 	}
 	return false
 }
 
-// MayNeedInstall judges a package by its source folder, before any wheel of it is built.
-func MayNeedInstall(dir string) (bool, error) {
-	c := &Code{Files: map[string]string{}}
-	found, err := c.sweep(dir)
-	if err != nil {
-		return false, err
-	}
-	compiled := slices.ContainsFunc(found, func(file string) bool {
-		return slices.Contains([]string{".c", ".cc", ".cpp", ".pyx", ".rs", ".f90"}, path.Ext(file))
-	})
-	config, _ := os.ReadFile(path.Join(dir, "pyproject.toml"))
-	plugins := strings.Contains(string(config), "entry-points") || strings.Contains(string(config), "poetry.plugins")
-	err = c.addAll("", dir, found)
-	return compiled || plugins || c.NeedsMetadata() || len(c.Obstacles()) > 0, err
+// text is empty for a file that is not there.
+func (c Code) text(name string) string {
+	text, _ := textfile.Read(c.Files[name].Copy)
+	return text
 }

@@ -5,7 +5,7 @@ import (
 	"path/filepath"
 	"slices"
 
-	spark "github.com/sparkpack/sparkpack/internal/cluster"
+	"github.com/sparkpack/sparkpack/internal/cluster"
 	"github.com/sparkpack/sparkpack/internal/record/fault"
 	"github.com/sparkpack/sparkpack/internal/record/manifest"
 	"github.com/sparkpack/sparkpack/internal/runtime/mirrors"
@@ -81,7 +81,7 @@ func (p *Project) Locked() bool {
 // HasDependencies reports whether there is anything to install that the cluster does not provide.
 func (p *Project) HasDependencies() bool {
 	return p.Conda != nil || p.Lock != nil && p.Lock.Kind == PyLock ||
-		slices.ContainsFunc(p.Requirements, func(r Requirement) bool { return !spark.Provides(r.Name) || len(r.Extras) > 0 })
+		slices.ContainsFunc(p.Requirements, func(r Requirement) bool { return !cluster.AlwaysProvides(r.Name) || len(r.Extras) > 0 })
 }
 
 // Asks finds the line on which the project asks for a package.

@@ -29,7 +29,12 @@ func Read(path string) (string, error) {
 		return "", fault.Input("%w", err)
 	}
 	if len(data) > MaxSize {
-		return "", fault.Input("%s is larger than the limit of %d MiB", path, MaxSize>>20)
+		return "", TooLarge(path)
 	}
 	return lineEnds.Replace(string(data)), nil
+}
+
+// TooLarge is the refusal of a file past MaxSize.
+func TooLarge(path string) error {
+	return fault.Input("%s is larger than the limit of %d MiB", path, MaxSize>>20)
 }

@@ -7,12 +7,11 @@ import (
 	"io"
 	"io/fs"
 	"path"
+	"runtime"
 	"sync/atomic"
 	"time"
 
-	"github.com/zeebo/xxh3"
-
-	"github.com/sparkpack/sparkpack/internal/store/memo"
+	"github.com/klauspost/pgzip"
 )
 
 // Compression is a deflate level.
@@ -24,24 +23,28 @@ const (
 	Smaller  Compression = 8
 )
 
-// membersPerBlock is how many small members, on average, lie between two that start a block.
-const membersPerBlock = 128
+const (
+	// blockSize is the unit of parallel work. The bytes depend on it, and not on the number of cores.
+	blockSize = 1 << 20
+	// maxBlocks bounds the blocks in flight, and so the memory, on a machine with many cores.
+	maxBlocks = 16
+)
 
 // memberTime is the time of every member. It is not zero, because zip refuses dates before 1980.
 var memberTime = time.Date(2000, time.January, 1, 0, 0, 0, 0, time.UTC)
 
 // TarGz writes a .tar.gz whose bytes depend only on the entries' order, names, contents and owner's execute bit.
 type TarGz struct {
-	gzip    *gzipBlocks
+	gzip    *pgzip.Writer
 	tar     *tar.Writer
 	folders map[string]bool
 	buffer  []byte
 }
 
-// NewTarGz starts an archive, which the caller must Close, also after an error. Unless remembered is
-// empty, what an earlier archive held too is not compressed again.
-func NewTarGz(w io.Writer, level Compression, remembered memo.Folder) *TarGz {
-	gzip := newGzipBlocks(w, level, remembered)
+// NewTarGz starts an archive, which the caller must Close, also after an error.
+func NewTarGz(w io.Writer, level Compression) *TarGz {
+	gzip, _ := pgzip.NewWriterLevel(w, int(level)) // these two fail only for values out of range
+	_ = gzip.SetConcurrency(blockSize, min(4*runtime.GOMAXPROCS(0), maxBlocks))
 	return &TarGz{gzip: gzip, tar: tar.NewWriter(gzip), folders: map[string]bool{".": true}, buffer: make([]byte, 128<<10)}
 }
 
@@ -65,13 +68,6 @@ func (t *TarGz) Add(entry Entry) error {
 		header.Typeflag = tar.TypeLink
 	default:
 		header.Typeflag, header.Size = tar.TypeReg, entry.Size
-	}
-	// Blocks start at members, not at offsets, so that a changed package leaves the others' blocks as they were.
-	if header.Size >= blockSize || xxh3.HashString(entry.Name)%membersPerBlock == 0 {
-		if err := t.tar.Flush(); err != nil {
-			return err
-		}
-		t.gzip.endBlock()
 	}
 	if err := t.tar.WriteHeader(header); err != nil {
 		return fmt.Errorf("archiving %s: %w", entry.Name, err)

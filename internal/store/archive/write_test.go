@@ -5,7 +5,6 @@ import (
 	"bytes"
 	"compress/gzip"
 	"errors"
-	"fmt"
 	"io"
 	"io/fs"
 	"math/rand/v2"
@@ -20,7 +19,6 @@ import (
 	"time"
 
 	"github.com/sparkpack/sparkpack/internal/store/archive"
-	"github.com/sparkpack/sparkpack/internal/store/memo"
 )
 
 func must(t testing.TB, err error) {
@@ -34,12 +32,8 @@ func regular(name, text string) archive.Entry {
 	return archive.Entry{Name: name, Mode: 0o644, Size: int64(len(text)), Content: strings.NewReader(text)}
 }
 
-func writeTarGz(w io.Writer, entries ...archive.Entry) error {
-	return writeRemembering(w, "", entries...)
-}
-
-func writeRemembering(w io.Writer, remembered memo.Folder, entries ...archive.Entry) (err error) {
-	out := archive.NewTarGz(w, archive.Balanced, remembered)
+func writeTarGz(w io.Writer, entries ...archive.Entry) (err error) {
+	out := archive.NewTarGz(w, archive.Balanced)
 	for _, entry := range entries {
 		if err = out.Add(entry); err != nil {
 			break
@@ -75,33 +69,6 @@ func TestTarGzIsOneMemberWithTheSameBytesOnAnyNumberOfCores(t *testing.T) {
 	if size, err := io.Copy(io.Discard, first); err != nil || size < 9<<20 || one.Len() > 0 {
 		t.Errorf("the first member holds %d bytes and leaves %d: %v", size, one.Len(), err)
 	}
-}
-
-func TestRememberedBlocksGiveTheSameBytesSurviveAChangeAndHealWhenDamaged(t *testing.T) {
-	var entries []archive.Entry
-	for i, text := 0, prose(20<<20); i < 2000; i++ {
-		entries = append(entries, regular(fmt.Sprintf("package/%d.py", i), text[i*10_000:][:10_000]))
-	}
-	dir := t.TempDir()
-	blocksAfter := func(entries []archive.Entry) []string {
-		var plain, remembered bytes.Buffer
-		must(t, errors.Join(writeTarGz(&plain, entries...), writeRemembering(&remembered, memo.Folder(dir), entries...)))
-		if !bytes.Equal(plain.Bytes(), remembered.Bytes()) {
-			t.Error("the memo changed the bytes")
-		}
-		blocks, err := filepath.Glob(dir + "/*/*-*")
-		must(t, err)
-		return blocks
-	}
-	first := blocksAfter(entries)
-	entries[1] = regular("package/1.py", "shorter")
-	if added := len(blocksAfter(entries)) - len(first); added < 1 || added > len(first)/4 {
-		t.Errorf("one changed file gave %d new blocks beside %d", added, len(first))
-	}
-	for _, block := range first {
-		must(t, os.WriteFile(block, []byte("damaged"), 0o644))
-	}
-	blocksAfter(entries)
 }
 
 // smallDisk takes so many bytes, and is then full.

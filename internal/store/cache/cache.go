@@ -54,7 +54,9 @@ func Open(dir string) (*Cache, error) {
 	if err != nil {
 		return nil, fault.Input("cannot use the cache folder: %w", err).WithFix("Name a writable folder with the cache-dir option.")
 	}
-	return &Cache{Dir: dir}, nil
+	c := &Cache{Dir: dir}
+	c.removeLeftovers()
+	return c, nil
 }
 
 // Close releases what this process holds, newest first. The cache stays usable, and a Prune that

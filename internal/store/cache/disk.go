@@ -2,6 +2,7 @@ package cache
 
 import (
 	"errors"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -63,4 +64,31 @@ func diskFree(dir string) int64 {
 		return 0
 	}
 	return int64(stat.Bfree * uint64(stat.Bsize))
+}
+
+// CopyFile copies one file with plain modes, making dest's folder. It replaces dest rather than writing
+// through it, because installed files are hard links into caches.
+func CopyFile(source, dest string) error {
+	in, err := os.Open(source)
+	if err != nil {
+		return err
+	}
+	defer in.Close()
+	info, err := in.Stat()
+	if err != nil {
+		return err
+	}
+	if err := errors.Join(os.MkdirAll(filepath.Dir(dest), 0o755), os.RemoveAll(dest)); err != nil {
+		return err
+	}
+	mode := fs.FileMode(0o644)
+	if info.Mode()&0o100 != 0 {
+		mode = 0o755
+	}
+	out, err := os.Create(dest)
+	if err != nil {
+		return err
+	}
+	_, err = io.Copy(out, in)
+	return errors.Join(err, out.Chmod(mode), out.Close())
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
 
 	"github.com/gofrs/flock"
 
@@ -15,15 +16,17 @@ import (
 // maxSlots keeps every slot's name two digits long.
 const maxSlots = 100
 
+const slotsName = "work"
+
 // Slot returns the empty folder parent/work/NN with the lowest free number. It is this process's
-// until Close, which removes it. What a killed process left is wiped when its number comes up again.
+// until Close, which removes it.
 func (c *Cache) Slot(ctx context.Context, parent string) (string, error) {
 	for number := range maxSlots {
 		if err := ctx.Err(); err != nil {
 			return "", err
 		}
-		name := fmt.Sprintf("work/%02d", number)
-		lock := flock.New(filepath.Join(c.Dir, "locks", fmt.Sprintf("slot-%s-%02d", hashed(c.relative(parent)), number)))
+		name := fmt.Sprintf("%s/%02d", slotsName, number)
+		lock := c.slotLock(parent, filepath.Base(name))
 		free, err := lock.TryLock()
 		if err != nil {
 			return "", fmt.Errorf("locking a work folder: %w", err)
@@ -41,12 +44,18 @@ func (c *Cache) Slot(ctx context.Context, parent string) (string, error) {
 		WithFix("Wait for one to finish, or name another folder with the cache-dir option.")
 }
 
-// relative names parent the same way in processes that see the cache at different paths.
-func (c *Cache) relative(parent string) string {
-	if name, err := filepath.Rel(c.Dir, parent); err == nil {
-		return name
+// slotLock is the same file in processes that see the cache at different paths.
+func (c *Cache) slotLock(parent, number string) *flock.Flock {
+	return flock.New(filepath.Join(c.Dir, "locks", "slot-"+hashed(strings.TrimPrefix(parent, c.Dir+"/"))+"-"+number))
+}
+
+// Scratch returns an empty folder that lasts until Close.
+func (c *Cache) Scratch(ctx context.Context) (string, error) {
+	parent, err := c.Store(ctx, "scratch")
+	if err != nil {
+		return "", err
 	}
-	return parent
+	return c.Slot(ctx, parent)
 }
 
 // claim and release stay inside parent, where code that ran in a build may have left links.

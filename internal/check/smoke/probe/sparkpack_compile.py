@@ -34,6 +34,7 @@ def remember_compiled() -> None:
         code = compile_source(path, source, *rest)
         with tempfile.NamedTemporaryFile(dir=folder, delete=False) as new:  # another process may be writing it too
             new.write(marshal.dumps(code))
+        os.chmod(new.name, 0o644)
         os.replace(new.name, os.path.join(folder, name))
         return code
 

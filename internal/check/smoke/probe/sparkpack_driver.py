@@ -141,7 +141,7 @@ def main(plan_path: str, results_path: str) -> None:
     alone.result()
     results.save(finished=True)
     sys.stdout.flush()
-    if context is not None and plan["halt"]:
+    if context is not None and plan["local"]:  # its folders are thrown away, so it needs no clean-up
         with contextlib.suppress(Exception):
             os.close(2)  # py4j would report the end of the connection
             context._jvm.java.lang.Runtime.getRuntime().halt(0)

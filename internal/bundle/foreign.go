@@ -1,4 +1,4 @@
-package pipeline
+package bundle
 
 import (
 	"cmp"
@@ -13,7 +13,6 @@ import (
 
 	"github.com/sparkpack/sparkpack/internal/bundle/formats"
 	"github.com/sparkpack/sparkpack/internal/deliver/output"
-	"github.com/sparkpack/sparkpack/internal/deliver/snippet"
 	"github.com/sparkpack/sparkpack/internal/install/inventory"
 	"github.com/sparkpack/sparkpack/internal/record/fault"
 	"github.com/sparkpack/sparkpack/internal/record/manifest"
@@ -25,25 +24,17 @@ const (
 	fixTarGz     = "pack it as a .tar.gz, the one form that keeps links and modes on every Spark"
 )
 
-// openForeign starts a manifest for a file that has none.
-func (v *verification) openForeign() error {
-	name, _, _ := strings.Cut(filepath.Base(v.source), ".")
-	v.manifest = newManifest(name, v.source)
-	_, err := archive.Identify(v.source)
-	return err
-}
-
 // readForeign tells the format from what the file holds.
-func (v *verification) readForeign(ctx context.Context) (err error) {
-	kind, err := archive.Identify(v.source)
+func (v *opener) readForeign(ctx context.Context) (err error) {
+	kind, err := archive.Identify(v.Path)
 	if err != nil {
 		return err
 	}
-	if err := archive.Extract(ctx, v.source, v.tree); err != nil {
+	if err := archive.Extract(ctx, v.Path, v.tree); err != nil {
 		return err
 	}
-	m := v.manifest
-	m.Python = v.executor.PythonVersion
+	m := &v.described
+	m.Python = v.Cluster.Python
 	switch root := environmentRoot(v.tree); {
 	case root != "":
 		err = v.readEnvironment(ctx, kind, root)
@@ -53,7 +44,7 @@ func (v *verification) readForeign(ctx context.Context) (err error) {
 	case kind == "zip":
 		err = v.readCode(ctx)
 	default:
-		return notAnEnvironment(v.source)
+		return notAnEnvironment(v.Path)
 	}
 	if err != nil {
 		return err
@@ -61,13 +52,7 @@ func (v *verification) readForeign(ctx context.Context) (err error) {
 	for _, pkg := range v.inventory.Packages {
 		m.Packages = append(m.Packages, v.describePackage(pkg))
 	}
-	m.Target, err = snippet.Choose("", v.executor.Vendor, m.Format)
-	return err
-}
-
-func exists(dir, name string) bool {
-	_, err := os.Lstat(filepath.Join(dir, name))
-	return err == nil
+	return nil
 }
 
 // environmentRoot finds the folder with bin/python: the top, or a lone folder there. It gives "" for none.
@@ -81,24 +66,24 @@ func environmentRoot(tree string) string {
 	return ""
 }
 
-func (v *verification) shipForeign(ctx context.Context, role manifest.Role, extension string) error {
-	file, err := output.ShipCopy(v.dir, role, v.manifest.Name, extension, v.source)
+func (v *opener) shipForeign(ctx context.Context, role manifest.Role, extension string) error {
+	file, err := output.ShipCopy(v.Dir, role, v.described.Name, extension, v.Path)
 	if err != nil {
 		return err
 	}
-	v.manifest.Files = append(v.manifest.Files, file)
+	v.Files = append(v.Files, file)
 	return v.readTree(ctx, v.tree, file)
 }
 
-func (v *verification) failArchive(detail, fix string) {
-	v.manifest.Checks = append(v.manifest.Checks, manifest.Check{
-		Name: archiveCheck, Status: manifest.Failed, Detail: filepath.Base(v.source) + " " + detail, Fix: fix,
+func (v *opener) failArchive(detail, fix string) {
+	v.described.Checks = append(v.described.Checks, manifest.Check{
+		Name: archiveCheck, Status: manifest.Failed, Detail: filepath.Base(v.Path) + " " + detail, Fix: fix,
 	})
 }
 
 // readEnvironment tests any other form as a .tar.gz, so that one run also finds what else is wrong.
-func (v *verification) readEnvironment(ctx context.Context, kind, root string) error {
-	m := v.manifest
+func (v *opener) readEnvironment(ctx context.Context, kind, root string) error {
+	m := &v.described
 	if m.Format = formats.Conda; exists(root, "pyvenv.cfg") {
 		m.Format = formats.Venv
 	}
@@ -122,15 +107,15 @@ func (v *verification) readEnvironment(ctx context.Context, kind, root string) e
 	return err
 }
 
-func (v *verification) repack(ctx context.Context, root string) error {
-	file, err := output.Ship(v.dir, manifest.RoleEnvironment, v.manifest.Name, ".tar.gz", func(w io.Writer) error {
-		packer := archive.NewTarGz(w, archive.Balanced, "")
+func (v *opener) repack(ctx context.Context, root string) error {
+	file, err := output.Ship(v.Dir, manifest.RoleEnvironment, v.described.Name, ".tar.gz", func(w io.Writer) error {
+		packer := archive.NewTarGz(w, archive.Balanced)
 		return errors.Join(archive.WalkFolder(ctx, root, packer.Add), packer.Close())
 	})
 	if err != nil {
 		return err
 	}
-	v.manifest.Files = append(v.manifest.Files, file)
+	v.Files = append(v.Files, file)
 	return v.readTree(ctx, root, file)
 }
 
@@ -138,10 +123,10 @@ func (v *verification) repack(ctx context.Context, root string) error {
 var unpackedAs = map[string]string{".tar.gz": "tar.gz", ".tgz": "tar.gz", ".tar": "tar", ".zip": "zip"}
 
 // damageBySpark says how Spark's own unpacking would break the environment, or gives "".
-func (v *verification) damageBySpark(ctx context.Context, kind, root string) (string, error) {
+func (v *opener) damageBySpark(ctx context.Context, kind, root string) (string, error) {
 	readAs := ""
 	for suffix, as := range unpackedAs {
-		if strings.HasSuffix(strings.ToLower(v.source), suffix) {
+		if strings.HasSuffix(strings.ToLower(v.Path), suffix) {
 			readAs = as
 		}
 	}
@@ -164,19 +149,16 @@ func (v *verification) damageBySpark(ctx context.Context, kind, root string) (st
 	switch {
 	case kind == "zip" && link != "":
 		return "would lose its links, such as " + link + ", when Spark unpacks a .zip", err
-	case ownPython && (kind == "tar" || strings.HasPrefix(v.cluster.Version, "3.")):
-		return "would lose its execute bits when Spark " + v.cluster.Minor + " unpacks a ." + kind + ", so that bin/python cannot start", err
+	case ownPython && (kind == "tar" || strings.HasPrefix(v.Cluster.Version, "3.")):
+		return "would lose its execute bits when Spark " + v.Cluster.Minor + " unpacks a ." + kind + ", so that bin/python cannot start", err
 	}
 	return "", err
 }
 
 // readCode takes a zip for --py-files.
-func (v *verification) readCode(ctx context.Context) error {
-	m := v.manifest
-	m.Format, m.Interpreter = formats.PyFiles, v.executor.Python
-	if v.Master != "" {
-		m.Interpreter = "python3" // as Spark itself would choose on each host
-	}
+func (v *opener) readCode(ctx context.Context) error {
+	m := &v.described
+	m.Format, m.Interpreter = formats.PyFiles, v.Cluster.Interpreter
 	var files []string
 	if err := archive.WalkFolder(ctx, v.tree, func(entry archive.Entry) error {
 		files = append(files, entry.Name)
@@ -185,7 +167,7 @@ func (v *verification) readCode(ctx context.Context) error {
 		return err
 	}
 	if m.Imports = inventory.PackagesAmong(files); len(m.Imports) == 0 {
-		return notAnEnvironment(v.source)
+		return notAnEnvironment(v.Path)
 	}
 	if i := slices.IndexFunc(files, func(file string) bool {
 		_, isModule := inventory.ModuleOf(file)
@@ -193,7 +175,7 @@ func (v *verification) readCode(ctx context.Context) error {
 	}); i >= 0 {
 		v.failArchive("holds native code, such as "+files[i]+", which Python cannot load from a zip", "ship an environment: format uv, venv or pex")
 	}
-	if extension := strings.ToLower(filepath.Ext(v.source)); extension != ".zip" && extension != ".egg" {
+	if extension := strings.ToLower(filepath.Ext(v.Path)); extension != ".zip" && extension != ".egg" {
 		v.failArchive("would not reach the executors' sys.path: --py-files takes only .zip, .egg and .py", "rename it to .zip")
 	}
 	if err := v.shipForeign(ctx, manifest.RolePyFiles, ".zip"); err != nil {

@@ -1,5 +1,4 @@
-// Package memo keeps the results of pure work, such as compiling and compressing, across builds.
-package memo
+package cache
 
 import (
 	"errors"
@@ -11,18 +10,19 @@ import (
 	"github.com/zeebo/xxh3"
 )
 
-// Folder holds results by key, which is a hex digest of all that a result depends on. A key is a link to a
-// file whose name ends in its checksum, so a damaged entry is only a miss, and builds share the folder with no lock.
-type Folder string
+// Memo is a store for results that are too many and too small for an entry each. A key is a hex digest of all
+// that a result depends on. It links to a file whose name ends in its checksum, so a damaged result is only a
+// miss, and builds share the folder with no lock.
+type Memo string
 
-func (f Folder) link(key string) string { return filepath.Join(string(f), key[:2], key) }
+func (f Memo) link(key string) string { return filepath.Join(string(f), key[:2], key) }
 
-func (f Folder) file(key string, data []byte) string {
+func (f Memo) file(key string, data []byte) string {
 	return fmt.Sprintf("%s-%016x", f.link(key), xxh3.Hash(data))
 }
 
 // Get gives the result for key, and the file that holds it.
-func (f Folder) Get(key string) (data []byte, file string, ok bool) {
+func (f Memo) Get(key string) (data []byte, file string, ok bool) {
 	name, err := os.Readlink(f.link(key))
 	if err != nil {
 		return nil, "", false
@@ -33,7 +33,7 @@ func (f Folder) Get(key string) (data []byte, file string, ok bool) {
 }
 
 // Put stores a result, and gives the file that holds it.
-func (f Folder) Put(key string, data []byte) (file string, err error) {
+func (f Memo) Put(key string, data []byte) (file string, err error) {
 	link, file := f.link(key), f.file(key, data)
 	folder := filepath.Dir(link)
 	if err := os.MkdirAll(folder, 0o755); err != nil {

@@ -1,0 +1,19 @@
+package executor
+
+import "github.com/sparkpack/sparkpack/internal/cluster"
+
+// Cluster describes executors that run this image. spark is the version that the user asked for, if any.
+func (e *Executor) Cluster(spark string) (cluster.Cluster, error) {
+	image := e.Ref
+	if e.image == nil {
+		image = ""
+	}
+	chosen, err := cluster.ChooseSpark(image, e.SparkVersion, spark)
+	if chosen.Version == e.SparkVersion && e.ScalaVersion != "" {
+		chosen.Scala = e.ScalaVersion
+	}
+	return cluster.Cluster{
+		Spark: chosen, Image: e.Ref, Digest: e.Digest, Platform: e.Platform, OS: e.OS, Glibc: e.Glibc,
+		Interpreter: e.Python, Python: e.PythonVersion, Vendor: e.Vendor,
+	}, err
+}
