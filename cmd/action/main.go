@@ -12,11 +12,12 @@ import (
 	"github.com/sparkpack/sparkpack/internal/runtime/sandbox"
 )
 
-func main() {
+func main() { os.Exit(run()) }
+
+func run() int {
 	defer fault.ExitOnPanic()
 	sandbox.Init()
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	status := action.Main(ctx, os.Args[1:], os.Stdout)
-	stop()
-	os.Exit(status)
+	defer stop()
+	return action.Main(ctx, os.Args[1:], os.Stdout)
 }

@@ -12,11 +12,12 @@ import (
 	"github.com/sparkpack/sparkpack/internal/runtime/sandbox"
 )
 
-func main() {
+func main() { os.Exit(run()) }
+
+func run() int {
 	defer fault.ExitOnPanic()
 	sandbox.Init()
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
-	status := cli.Main(ctx, os.Args[1:], os.Stdout, os.Stderr)
-	stop()
-	os.Exit(status)
+	defer stop()
+	return cli.Main(ctx, os.Args[1:], os.Stdout, os.Stderr)
 }

@@ -26,7 +26,7 @@ func Bug(format string, args ...any) *Error {
 		WithFix("please report it in sparkpack's issue tracker, with the command, `sparkpack --version` and the log")
 }
 
-// Recover, when deferred, turns a panic of that goroutine into a Bug in *err.
+// Recover turns a panic into a Bug in *err. Each goroutine must defer it for itself.
 func Recover(err *error) {
 	if value := recover(); value != nil {
 		bug := Bug("%v", value)
@@ -35,7 +35,7 @@ func Recover(err *error) {
 	}
 }
 
-// ExitOnPanic, when deferred in main, reports a panic that happens before or after a command's run.
+// ExitOnPanic is for main to defer. It reports a panic that happens before or after a command's run.
 func ExitOnPanic() {
 	if value := recover(); value != nil {
 		bug := Bug("%v", value)

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -54,7 +55,7 @@ func TestAPlainErrorFromOutsideIsNotBlamedOnSparkpack(t *testing.T) {
 }
 
 func TestAnyOtherPlainErrorIsABug(t *testing.T) {
-	for _, err := range []error{errors.New("the container is closed"), second(json.Marshal(func() {}))} {
+	for _, err := range []error{errors.New("the container is closed"), second(json.Marshal(math.NaN()))} {
 		bug := fault.All(err)[0]
 		if fault.ExitStatus(err) != 4 || !errors.Is(bug, err) || !strings.Contains(bug.Cause, "bug in sparkpack") ||
 			!strings.Contains(bug.Fix, "report") {

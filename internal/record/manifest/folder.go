@@ -41,7 +41,8 @@ func Read(dir string) (*Manifest, error) {
 	}
 	m, err := Parse(path, data)
 	// A job with no code and no packages ships nothing, and only the folder tells that from a list that was lost.
-	if shipped, _ := fs.Glob(os.DirFS(dir), "*-"+strings.Repeat("[0-9a-f]", 12)+".*"); err == nil && len(m.Files) == 0 && len(shipped) > 0 {
+	shipped, _ := fs.Glob(os.DirFS(dir), "*-"+strings.Repeat("[0-9a-f]", 12)+".*")
+	if err == nil && len(m.Files) == 0 && len(shipped) > 0 {
 		return nil, unlisted(path, m.Format)
 	}
 	return m, err
