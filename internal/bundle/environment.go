@@ -21,6 +21,7 @@ type Recipe struct {
 	Format  formats.Format
 	Slim    string
 	Exclude []string
+	Runtime string
 	// Embedded is the own code that cannot run from a zip.
 	Embedded owncode.Code
 }

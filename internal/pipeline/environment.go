@@ -31,7 +31,9 @@ func (c call) makeEnvironment(ctx context.Context, w *install.Workspace, in *inp
 	if p.Dir, err = c.cache.Scratch(ctx); err != nil || installsNothing(in) {
 		return packed{Dir: p.Dir, Zipped: in.Code}, err
 	}
-	recipe := bundle.Recipe{Job: install.Job{Plan: c.installPlan(in, t)}, Format: in.Format, Slim: c.Slim, Exclude: c.Exclude}
+	recipe := bundle.Recipe{
+		Job: install.Job{Plan: c.installPlan(in, t)}, Format: in.Format, Slim: c.Slim, Exclude: c.Exclude, Runtime: t.Executor.Sandbox.Runtime(),
+	}
 	if recipe.Solution, p.Decisions, err = c.solve(ctx, w, recipe.Plan, t); err != nil {
 		return p, err
 	}

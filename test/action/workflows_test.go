@@ -146,7 +146,7 @@ func TestSavedDownloadsLetAnEmptyRunnerBuildWithNoIndex(t *testing.T) {
 		t.Error(second.log)
 	}
 	saved := command(t, w.state, "bash", "-c", `find cache -type f ! -name '*.db' -exec tar -tPf {} \;`)
-	allowed := regexp.MustCompile("/" + filepath.Base(cache) + "/(tools|stores|head-starts)/|/base/")
+	allowed := regexp.MustCompile("/" + filepath.Base(cache) + "/(tools|stores|spark-startup)/|/base/")
 	for line := range strings.Lines(saved) {
 		if !allowed.MatchString(line) || strings.Contains(line, "/work/") {
 			t.Fatalf("%s was saved", line)

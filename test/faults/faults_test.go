@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -97,6 +98,11 @@ func TestWithOnlyAPythonIndexTheDefaultFormatNamesVenv(t *testing.T) {
 	testenv.Command(t, dir, blocked, append([]string{"lock"}, args...)...).MustBeGreen()
 }
 
+// uncached are options that change no byte, and yet give the environment and the verdict new keys.
+func uncached(round int) []string {
+	return []string{"--exclude", fmt.Sprint("nothing-", round), "--timeout", fmt.Sprintf("%ds", 400+round)}
+}
+
 func TestADamagedDownloadCacheNeverReachesTheArchive(t *testing.T) {
 	index, dir, args := tiny(t)
 	marker := fmt.Sprintf("MARK = %d\n", rand.Int64())
@@ -109,8 +115,8 @@ func TestADamagedDownloadCacheNeverReachesTheArchive(t *testing.T) {
 			damaged++
 		}
 	}
-	again := testenv.Command(t, dir, nil, append([]string{"build"}, args...)...).MustBeGreen()
-	if damaged == 0 || again.Manifest.Files[0] != first.Manifest.Files[0] {
+	again := testenv.Command(t, dir, nil, slices.Concat([]string{"build"}, args, uncached(1))...).MustBeGreen()
+	if damaged == 0 || !strings.Contains(again.Stderr, "✓ install") || again.Manifest.Files[0] != first.Manifest.Files[0] {
 		t.Errorf("%d files were damaged, and the archive went from %v to %v", damaged, first.Manifest.Files[0], again.Manifest.Files[0])
 	}
 }
@@ -154,7 +160,7 @@ func TestSignalsAtRandomMomentsLeaveNoBadOutputAndNothingRunning(t *testing.T) {
 	_, dir, args := tiny(t)
 	args = append([]string{"build"}, args...)
 	start := time.Now()
-	out := testenv.Command(t, dir, nil, args...).MustBeGreen().OutDir()
+	out := testenv.Command(t, dir, nil, slices.Concat(args, uncached(-1))...).MustBeGreen().OutDir()
 	whole := time.Since(start)
 	random, watched := rand.New(rand.NewPCG(1, 2)), 0
 	for round := range 56 {
@@ -165,7 +171,7 @@ func TestSignalsAtRandomMomentsLeaveNoBadOutputAndNothingRunning(t *testing.T) {
 		if round >= 50 {
 			signal, share = []syscall.Signal{syscall.SIGINT, syscall.SIGTERM}[round%2], random.Float64()*0.6
 		}
-		cmd := testenv.SparkpackCommand(t, dir, nil, args...)
+		cmd := testenv.SparkpackCommand(t, dir, nil, slices.Concat(args, uncached(round))...)
 		must(t, cmd.Start())
 		time.Sleep(time.Duration(share * float64(whole)))
 		family := descendants(cmd.Process.Pid)

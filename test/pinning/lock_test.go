@@ -95,7 +95,8 @@ func TestALockWorksThroughAMirrorOrWithNoNetworkAndRefusesATamperedWheel(t *test
 
 	mirror()
 	testenv.Wheel(t, s.index.Dir, "beta", "1.0", map[string]string{"beta/__init__.py": "print('tampered')\n"})
-	s.run("build").MustBeRed(1, "beta", "hash")
+	s.run("build").MustBeRed(1, "not_shipped") // the cached environment has the pinned bytes
+	s.run("build", "--slim", "max").MustBeRed(1, "beta", "hash")
 }
 
 func TestDriftReportsUpdatesAYankedPinAGonePinAndAMovedTag(t *testing.T) {

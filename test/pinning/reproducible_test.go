@@ -47,7 +47,7 @@ func TestAnotherUserInAnotherFolderWithAnEmptyCacheGetsTheSameBytes(t *testing.T
 			files[manifest.LockName] = testenv.ReadFile(t, first.OutDir(), manifest.LockName)
 			testenv.Write(t, dir, files)
 			// Only the unpacked image and the tools stay from one format to the next: no package and no bytecode.
-			testenv.Exec(t, home, "rm", "-rf", ".cache/sparkpack/stores", ".cache/sparkpack/results")
+			testenv.Exec(t, home, "rm", "-rf", ".cache/sparkpack/stores", ".cache/sparkpack/environments", ".cache/sparkpack/verdicts")
 			testenv.Exec(t, public, "chown", "4321:4321", home, filepath.Dir(dir))
 			testenv.Exec(t, public, "chown", "-R", "4321:4321", dir)
 			second := exec.Command("sh", append([]string{"-c", `umask 077; exec "$@"`, "sh", binary}, append(args, "--runtime", "builtin", "--json")...)...)

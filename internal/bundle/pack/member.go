@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"os"
 	"path"
@@ -17,6 +16,7 @@ import (
 	"github.com/zeebo/xxh3"
 
 	"github.com/sparkpack/sparkpack/internal/bundle/bytecode"
+	"github.com/sparkpack/sparkpack/internal/record/fault"
 	"github.com/sparkpack/sparkpack/internal/store/archive"
 )
 
@@ -131,7 +131,7 @@ func (p *packer) read(f *file) ([]byte, error) {
 	}
 	defer open.Close()
 	if _, err = io.ReadFull(open, data); errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
-		err = fmt.Errorf("%s changed while it was being packed", f.name)
+		err = fault.Outside("%s changed while it was being packed", f.name)
 	}
 	return data, err
 }

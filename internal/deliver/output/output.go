@@ -62,6 +62,7 @@ func Check(dir, name string) error {
 
 // CheckWritable fails unless files can be made in dir or, if it is not there yet, in the nearest folder above it.
 func CheckWritable(dir string) error {
+	dir = resolve(dir)
 	err := unix.Access(dir, unix.W_OK)
 	if errors.Is(err, fs.ErrNotExist) && dir != filepath.Dir(dir) {
 		return CheckWritable(filepath.Dir(dir))

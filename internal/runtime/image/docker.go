@@ -126,7 +126,11 @@ func fromDaemon(ctx context.Context, ref string, req Request) (*Image, error) {
 		if err != nil {
 			return nil, fault.Outside("cannot copy %s out of the Docker daemon: %w", ref, err)
 		}
-		return tarball.ImageFromPath(filepath.Join(dir, archiveName), nil)
+		saved, err := tarball.ImageFromPath(filepath.Join(dir, archiveName), nil)
+		if err != nil {
+			return nil, fault.Outside("cannot read Docker's copy of %s: %w", ref, err)
+		}
+		return saved, nil
 	}
 	return &Image{Digest: held.ID, Config: config, InDocker: true, archived: true, fetch: save}, nil
 }
