@@ -16,6 +16,7 @@ import (
 	"github.com/sparkpack/sparkpack/internal/record/manifest"
 	"github.com/sparkpack/sparkpack/internal/source/checkout"
 	"github.com/sparkpack/sparkpack/internal/store/archive"
+	"github.com/sparkpack/sparkpack/internal/store/cache"
 )
 
 // Existing is an output folder, or a file that any tool made, to be verified. It is never changed.
@@ -39,12 +40,16 @@ type opener struct {
 	inventory *inventory.Inventory
 }
 
-// Open copies what exists into the empty folder dir, and shows every file to the audit. scratch is another empty folder.
+// Open copies what exists into a scratch folder, and shows every file to the audit.
 // It also gives the manifest with what the files were found to hold.
-func Open(ctx context.Context, existing Existing, dir, scratch string) (Bundle, *manifest.Manifest, error) {
+func Open(ctx context.Context, existing Existing, c *cache.Cache) (Bundle, *manifest.Manifest, error) {
+	dir, err := c.Scratch(ctx)
+	if err != nil {
+		return Bundle{}, nil, err
+	}
 	v := &opener{Existing: existing, writer: newWriter(dir, audit.Findings{}, nil), described: *existing.Manifest}
-	v.tree, v.described.Packages = filepath.Join(scratch, "tree"), slices.Clone(v.described.Packages)
-	if err := os.Mkdir(v.tree, 0o755); err != nil {
+	v.described.Packages = slices.Clone(v.described.Packages)
+	if v.tree, err = c.Scratch(ctx); err != nil {
 		return Bundle{}, nil, err
 	}
 	defer os.RemoveAll(v.tree)
@@ -55,7 +60,7 @@ func Open(ctx context.Context, existing Existing, dir, scratch string) (Bundle, 
 	if err := read(ctx); err != nil {
 		return Bundle{}, nil, err
 	}
-	err := v.addCopies(ctx, manifest.RoleApp, ".py", v.Apps...)
+	err = v.addCopies(ctx, manifest.RoleApp, ".py", v.Apps...)
 	v.described.Files = v.Files
 	return v.finish(), &v.described, err
 }

@@ -43,7 +43,7 @@ func TestUnmetRequirementsFollowWhatTheResolverFollowed(t *testing.T) {
 		"a wheel over conda's": {asked: project.Requirement{Specifier: ">=2"}, conda: installed{"top": nil}, want: "top"},
 	} {
 		c.asked.Name = "top"
-		e := &Environment{
+		e := &builder{
 			Session:   &Session{Config: Config{Settings: &mirrors.Settings{}}},
 			Inventory: &inventory.Inventory{Distributions: map[string]inventory.Package{}},
 			plan:      Plan{Project: &project.Project{Requirements: []project.Requirement{c.asked}, Overrides: c.overrides}},
@@ -74,7 +74,7 @@ func TestOnlyRealCondaPackagesCanBeLacking(t *testing.T) {
 		"_openmp_mutex >=4.5": false, "team::Python-Dateutil=2.9": false, "__glibc >=2.17": false, "py4j 0.10.*": false,
 		"python >=3.9": true, "team/label/old::zlib[build=a]": true,
 	} {
-		if name, lacks := lacksConda(pins, spec); lacks != want {
+		if name, lacks := new(builder).lacksConda(pins, spec); lacks != want {
 			t.Errorf("%s: %s is lacking: %v", spec, name, lacks)
 		}
 	}

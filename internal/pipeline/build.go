@@ -6,12 +6,15 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/dustin/go-humanize/english"
+
 	"github.com/sparkpack/sparkpack/internal/bundle"
 	"github.com/sparkpack/sparkpack/internal/deliver/output"
 	"github.com/sparkpack/sparkpack/internal/deliver/publish"
 	"github.com/sparkpack/sparkpack/internal/deliver/report"
 	"github.com/sparkpack/sparkpack/internal/install"
 	"github.com/sparkpack/sparkpack/internal/record/fault"
+	"github.com/sparkpack/sparkpack/internal/record/progress"
 	"github.com/sparkpack/sparkpack/internal/source"
 )
 
@@ -76,14 +79,17 @@ func (c call) make(ctx context.Context, in *input, t *target) (r results, err er
 }
 
 func (c call) assemble(ctx context.Context, r results) (bundle.Bundle, error) {
-	dir, err := c.newOutput(ctx)
-	if err != nil {
-		return bundle.Bundle{}, err
-	}
-	return bundle.Assemble(ctx, bundle.Parts{
-		Snapshot: r.input.Snapshot, Platform: r.target.Cluster.Platform, Secrets: c.logins.Secrets(),
-		Environment: r.packed.Environment, EnvironmentDir: r.packed.Dir, Code: r.packed.Zipped, Jars: r.jars.Paths,
-	}, dir)
+	return stage(c, "bundle", func(progress.Stage) (bundle.Bundle, string, error) {
+		dir, err := c.cache.Scratch(ctx)
+		if err != nil {
+			return bundle.Bundle{}, "", err
+		}
+		b, err := bundle.Assemble(ctx, bundle.Parts{
+			Snapshot: r.input.Snapshot, Platform: r.target.Cluster.Platform, Secrets: c.logins.Secrets(),
+			Environment: r.packed.Environment, EnvironmentDir: r.packed.Dir, Code: r.packed.Zipped, Jars: r.jars.Paths,
+		}, dir)
+		return b, english.Plural(len(b.Files), "file", ""), err
+	})
 }
 
 // checkDestinations refuses now what would otherwise fail after the whole build.

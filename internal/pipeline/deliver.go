@@ -12,16 +12,6 @@ import (
 	"github.com/sparkpack/sparkpack/internal/record/manifest"
 )
 
-// newOutput gives an empty folder for shipped files.
-func (c call) newOutput(ctx context.Context) (string, error) {
-	scratch, err := c.cache.Scratch(ctx)
-	if err != nil {
-		return "", err
-	}
-	dir := filepath.Join(scratch, "out")
-	return dir, os.Mkdir(dir, 0o755)
-}
-
 func (c call) deliverBuild(ctx context.Context, o report.Outcome, r results) (report.Outcome, error) {
 	if err := writeLock(filepath.Join(r.bundle.Dir, manifest.LockName), r.input.Lock, r); err != nil {
 		return o, err

@@ -33,7 +33,7 @@ func (c call) pack(ctx context.Context) (o report.Outcome, err error) {
 	if err := output.Check(c.Out, m.Name); err != nil {
 		return o, err
 	}
-	dir, err := c.newOutput(ctx)
+	dir, err := c.cache.Scratch(ctx)
 	if err != nil {
 		return o, err
 	}

@@ -171,14 +171,10 @@ type opened struct {
 
 func (c call) open(ctx context.Context, g given, t *target) (opened, error) {
 	return stage(c, "read", func(progress.Stage) (opened, string, error) {
-		dir, err := c.newOutput(ctx)
-		if err != nil {
-			return opened{}, "", err
-		}
 		existing := bundle.Existing{
 			Path: c.args[0], IsFolder: g.IsFolder, Manifest: g.on(t), Cluster: t.Cluster, Apps: g.Apps, Secrets: c.logins.Secrets(),
 		}
-		b, m, err := bundle.Open(ctx, existing, dir, filepath.Dir(dir))
+		b, m, err := bundle.Open(ctx, existing, c.cache)
 		if err != nil {
 			return opened{}, "", err
 		}

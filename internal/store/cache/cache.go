@@ -27,6 +27,11 @@ type Cache struct {
 
 	mutex    sync.Mutex
 	releases []func() error
+	scratch  struct {
+		sync.Mutex
+		slot  string
+		count int
+	}
 }
 
 const (
@@ -66,6 +71,7 @@ func (c *Cache) Close() error {
 	releases := c.releases
 	c.releases = nil
 	c.mutex.Unlock()
+	c.scratch.slot = ""
 
 	var errs []error
 	for _, release := range slices.Backward(releases) {

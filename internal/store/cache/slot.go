@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strconv"
 	"strings"
 
 	"github.com/gofrs/flock"
@@ -49,13 +50,22 @@ func (c *Cache) slotLock(parent, number string) *flock.Flock {
 	return flock.New(filepath.Join(c.Dir, "locks", "slot-"+hashed(strings.TrimPrefix(parent, c.Dir+"/"))+"-"+number))
 }
 
-// Scratch returns an empty folder that lasts until Close.
+// Scratch returns a new empty folder that lasts until Close. All of a process's share one slot.
 func (c *Cache) Scratch(ctx context.Context) (string, error) {
-	parent, err := c.Store(ctx, "scratch")
-	if err != nil {
-		return "", err
+	c.scratch.Lock()
+	defer c.scratch.Unlock()
+	if c.scratch.slot == "" {
+		parent, err := c.Store(ctx, "scratch")
+		if err != nil {
+			return "", err
+		}
+		if c.scratch.slot, err = c.Slot(ctx, parent); err != nil {
+			return "", err
+		}
 	}
-	return c.Slot(ctx, parent)
+	c.scratch.count++
+	dir := filepath.Join(c.scratch.slot, strconv.Itoa(c.scratch.count))
+	return dir, os.Mkdir(dir, 0o755)
 }
 
 // claim and release stay inside parent, where code that ran in a build may have left links.
