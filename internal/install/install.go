@@ -65,7 +65,7 @@ func (w *Workspace) Install(ctx context.Context, stage progress.Stage, job Job) 
 	}
 	b.reviewVersions()
 	b.sizeCondaPins()
-	b.Packages, b.FromPaths, b.Installed.Python = b.packages(), b.modulesFromPaths(), b.Inventory.Python
+	b.Packages, b.FromPaths, b.Python = b.packages(), b.modulesFromPaths(), b.Inventory.Python
 	if len(job.Package) > 0 {
 		if err := b.pipInstall(ctx, "", nil, b.stagedInside(b.sources.project)); err != nil {
 			return nil, err

@@ -34,6 +34,7 @@ type File struct {
 type Reader struct {
 	project string // the project folder, past every link
 	copies  string
+	count   int                        // of the copies, which are numbered
 	files   map[string]File            // by absolute path
 	ignored map[string]map[string]bool // by repository
 }
@@ -63,7 +64,8 @@ func (r *Reader) File(path string) (File, error) {
 
 // Add takes content as that of the file at path.
 func (r *Reader) Add(path string, content io.Reader, executable bool) (File, error) {
-	name, mode := filepath.Join(r.copies, strconv.Itoa(len(r.files))), os.FileMode(0o600)
+	r.count++
+	name, mode := filepath.Join(r.copies, strconv.Itoa(r.count)), os.FileMode(0o600)
 	if executable {
 		mode = 0o700
 	}

@@ -176,13 +176,16 @@ func TestACheckoutIsRefusedWhenGitCannotSayWhatItIgnores(t *testing.T) {
 
 func TestAPackagesSourceHasItsVersionAndOnlyTheIgnoredModulesThatAreImported(t *testing.T) {
 	reader := tree(t, map[string]string{
-		".gitignore": "dist/\n*_pb2.py\nprod.yaml\n", "pyproject.toml": "[tool.setuptools_scm]", "dist/old.whl": "", "tests/a.py": "", "tests/prod.yaml": "",
+		".gitignore": "dist/\n*_pb2.py\nprod.yaml\n", "pyproject.toml": "[tool.setuptools_scm]", "dist/old.whl": "",
+		".git_archival.txt": "$Format:%H$", "scripts/run.py": "", "scripts/prod.yaml": "", "tests/a.py": "", "tests/prod.yaml": "",
 		"src/etl/__init__.py": "from etl import a_pb2", "src/etl/a_pb2.py": "", "src/etl/b_pb2.py": "", "src/etl/prod.yaml": "",
 	})
 	must(t, exec.Command("sh", "-ec", "git add .; git -c user.name=t -c user.email=t@localhost commit -qm first; git tag v1.2.0").Run())
 	code, omissions, err := PackageSource(Request{Reader: reader, Dir: "."})
 	must(t, err)
-	if names(code) != ".git_archival.txt .gitignore pyproject.toml src/etl/__init__.py src/etl/a_pb2.py tests/a.py" ||
+	_, err = reader.Add("later.txt", strings.NewReader("another file"), false)
+	must(t, err)
+	if names(code) != ".git_archival.txt .gitignore pyproject.toml scripts/run.py src/etl/__init__.py src/etl/a_pb2.py tests/a.py" ||
 		paths(omissions) != "src/etl/b_pb2.py src/etl/prod.yaml" || !strings.Contains(code.text(".git_archival.txt"), "describe-name: v1.2.0") {
 		t.Errorf("staged %q and omitted %q, at:\n%s", names(code), paths(omissions), code.text(".git_archival.txt"))
 	}

@@ -41,7 +41,7 @@ func Collect(req Request) (Code, []checkout.Omission, error) {
 	}
 	// A named file may import more.
 	err := c.followImports(c.addFromProject)
-	return c.code, c.omissions(""), err
+	return c.code, c.omissions("", c.code.names()), err
 }
 
 // collector fills in a Code.

@@ -98,19 +98,14 @@ func (c *collector) nameOf(named string) (string, bool) {
 	return checkout.Below(c.Dir, named)
 }
 
-// omissions lists what is left out of the shipped packages, which may lie below the folder root.
-func (c *collector) omissions(root string) (omissions []checkout.Omission) {
-	shipped := map[string]bool{}
-	for name := range c.code.Files {
-		if path.Ext(name) == ".py" {
-			shipped[topOf(strings.TrimPrefix(name, root))] = true
-		}
-	}
-	for _, name := range c.code.Named {
-		shipped[topOf(strings.TrimPrefix(name, root))] = true
+// omissions lists what is left out of the top-level folders that hold shipped files, each of which is named without prefix.
+func (c *collector) omissions(prefix string, shipped []string) (omissions []checkout.Omission) {
+	tops := map[string]bool{}
+	for _, name := range shipped {
+		tops[topOf(strings.TrimPrefix(name, prefix))] = true
 	}
 	for _, name := range slices.Sorted(maps.Keys(c.omitted)) {
-		if top := topOf(strings.TrimPrefix(name, root)); shipped[top] && !slices.Contains(notTheJob, top) {
+		if tops[topOf(strings.TrimPrefix(name, prefix))] {
 			omissions = append(omissions, c.omitted[name])
 		}
 	}

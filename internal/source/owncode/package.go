@@ -32,7 +32,11 @@ func PackageSource(req Request) (Code, []checkout.Omission, error) {
 	if err := c.followImports(c.restoreInPackage); err != nil {
 		return Code{}, nil, err
 	}
-	return c.code, c.omissions("src/"), c.addVersion()
+	// Which folders the wheel will hold is not known yet, so those that look like packages count.
+	likely := slices.DeleteFunc(c.code.names(), func(name string) bool {
+		return !strings.HasPrefix(name, "src/") && (path.Base(name) != "__init__.py" || slices.Contains(notTheJob, topOf(name)))
+	})
+	return c.code, c.omissions("src/", likely), c.addVersion()
 }
 
 func (c *collector) restoreInPackage(module string) error {
