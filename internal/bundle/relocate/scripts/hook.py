@@ -36,6 +36,7 @@ def start(conda: bool, anchored: bool, folders: "list[bytes]", variables: "dict[
         return
     prefix = os.path.normpath(os.path.join(__file__, "../../../.."))
     attempt(activate, conda, folders, variables)
+    attempt(compile_zipped_once)
     if anchored:
         attempt(hold_descriptors)
         attempt(pass_descriptors_on)
@@ -207,3 +208,20 @@ def load_cxx_runtime() -> None:
         import _ctypes
 
         _ctypes.dlopen(library, os.RTLD_LOCAL)
+
+
+def compile_zipped_once() -> None:
+    """pyspark.zip has no bytecode, and zipimport compiles each module twice: the first time only to name its file."""
+    import zipimport
+
+    original = vars(zipimport)["_compile_source"]
+    last: "dict[tuple[object, ...], object]" = {}
+
+    def compile_source(*args: object) -> object:
+        code = last.pop(args, None)
+        if code is None:
+            last.clear()
+            code = last[args] = original(*args)
+        return code
+
+    vars(zipimport)["_compile_source"] = compile_source
