@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"runtime"
+	"runtime/debug"
 	"slices"
 
 	"github.com/klauspost/compress/zstd"
@@ -18,6 +19,8 @@ const (
 	frameSize = 8 << 20
 	// maxEncoders bounds the memory on a machine with many cores.
 	maxEncoders = 6
+	// gcPercent holds while frames do. They are most of the heap, and Go would allow as much again for garbage.
+	gcPercent = 40
 )
 
 var levels = map[archive.Compression]zstd.EncoderLevel{archive.Balanced: zstd.SpeedDefault, archive.Smaller: zstd.SpeedBetterCompression}
@@ -29,6 +32,7 @@ type frames struct {
 	failed  context.Context
 	// free has the frames that nobody is filling or compressing, and queue the others, in order.
 	free, queue chan *frame
+	usualGC     int
 
 	filling *frame
 	part    string
@@ -44,7 +48,7 @@ type frame struct {
 
 func newFrames(level archive.Compression, save func(name string, frame archive.Content) error) *frames {
 	encoders := min(runtime.GOMAXPROCS(0), maxEncoders)
-	f := &frames{free: make(chan *frame, encoders+2), queue: make(chan *frame, encoders+2)}
+	f := &frames{free: make(chan *frame, encoders+2), queue: make(chan *frame, encoders+2), usualGC: debug.SetGCPercent(gcPercent)}
 	// It fails only for values out of range.
 	f.encoder, _ = zstd.NewWriter(nil,
 		zstd.WithEncoderLevel(levels[level]), zstd.WithEncoderConcurrency(encoders), zstd.WithWindowSize(frameSize), zstd.WithLowerEncoderMem(true))
@@ -107,6 +111,7 @@ func (f *frames) send() {
 }
 
 func (f *frames) Close() error {
+	defer debug.SetGCPercent(f.usualGC)
 	f.send()
 	close(f.queue)
 	return f.group.Wait()
