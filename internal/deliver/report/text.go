@@ -85,7 +85,7 @@ func (s screen) built(o *Outcome) {
 		return
 	}
 	var lines, folded []string
-	for _, role := range []manifest.Role{manifest.RoleEnvironment, manifest.RolePyFiles, manifest.RoleJar, manifest.RoleApp} {
+	for _, role := range []manifest.Role{manifest.RoleEnvironment, manifest.RoleWheel, manifest.RolePyFiles, manifest.RoleJar, manifest.RoleApp} {
 		files := m.FilesWith(role)
 		if noun, folds := foldedRoles[role]; folds && len(files) > maxFilesOfRole {
 			folded = append(folded, count(len(files), noun)+" ("+size((&manifest.Manifest{Files: files}).Size())+")")
