@@ -23,7 +23,8 @@ lint: setup ## Every linter, on all code
 	ruff check .
 	ruff format --check .
 	scripts/mypy.sh
-	shellcheck $(call FILES,'*.sh' .ci/run ':!testdata/schema-1')
+	shellcheck $(call FILES,'*.sh' .ci/run ':!testdata/schema-1' ':!internal/deliver/snippet/submit')
+	cd internal/deliver/snippet/submit && shellcheck --external-sources --check-sourced main.sh
 	actionlint $(call FILES,'.github/workflows/*.yml' 'examples/workflows/*.yml')
 
 test: lint test-unit test-e2e ## What CI runs

@@ -1,8 +1,9 @@
 package snippet
 
 import (
-	_ "embed"
+	"embed"
 	"fmt"
+	"regexp"
 	"strings"
 
 	"al.essio.dev/pkg/shellescape"
@@ -11,8 +12,21 @@ import (
 	"github.com/sparkpack/sparkpack/internal/record/manifest"
 )
 
-//go:embed submit.sh
-var script string
+//go:embed submit
+var scriptParts embed.FS
+
+// script is submit/main.sh with the files that it reads in their places, since users copy one file.
+var script = regexp.MustCompile(`(?m)^\. \w+\.sh\n`).ReplaceAllStringFunc(scriptPart("main.sh"), func(line string) string {
+	return scriptPart(strings.Fields(line)[1])
+})
+
+func scriptPart(name string) string {
+	text, err := scriptParts.ReadFile("submit/" + name)
+	if err != nil {
+		panic(err)
+	}
+	return string(text)
+}
 
 const (
 	buildStart = "# --- this build\n"
@@ -38,10 +52,11 @@ func submitScript(m *manifest.Manifest) []byte {
 	if m.LacksStore(scheme) {
 		lacking = "yes"
 	}
+	main, _ := m.Main()
 	text := []byte(head + buildStart)
 	for _, pair := range [][2]string{
 		{"transport", p.Transport.Name}, {"carrier_option", p.Transport.Option}, {"carrier_setting", p.Transport.Setting},
-		{"unpacked_as", p.Transport.Alias}, {"worker_python", p.Python}, {"image", p.Image},
+		{"unpacked_as", p.Transport.Alias}, {"compression", main.Compression}, {"worker_python", p.Python}, {"image", p.Image},
 		{"platform", m.Platform}, {"python_minor", p.Minor}, {"spark_minor", cluster.MinorOf(m.Spark)}, {"image_lacks_connector", lacking},
 	} {
 		text = fmt.Appendf(text, "%s=%s\n", pair[0], shellescape.Quote(pair[1]))

@@ -282,3 +282,16 @@ func TestAPlantedTemporaryFolderIsNotUsed(t *testing.T) {
 		t.Errorf("%+v", s)
 	}
 }
+
+func TestAZstdArchiveIsRefusedWhereTheSiteTurnsTheDaemonOff(t *testing.T) {
+	for compression, status := range map[string]int{"zstd": 1, "": 0} {
+		m := build("uv", "")
+		m.Files[0].Compression = compression
+		h := newMachine(t, m, "out")
+		h.write("site.conf", "spark.python.use.daemon false\n")
+		s := h.submit("--master", "yarn", "--properties-file", h.root+"/site.conf", "job.py")
+		if s.status != status || strings.Contains(s.stderr, "build with gzip") != (status == 1) {
+			t.Errorf("%q: %+v", compression, s)
+		}
+	}
+}
