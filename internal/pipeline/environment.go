@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/dustin/go-humanize"
 
@@ -79,11 +78,9 @@ func (c call) makeEnvironment(ctx context.Context, w *install.Workspace, in *inp
 
 // wantsZstd reads the compression option, which only an archive has use for.
 func (c call) wantsZstd(in *input) (bool, error) {
-	const useDaemon = "spark.python.use.daemon"
 	wanted := c.Compression == parts.Compression && in.Format.Transport().Unpacked()
-	if wanted && strings.EqualFold(in.Conf[useDaemon], "false") {
-		return false, fault.Input("with %s=false, Spark gives a worker 10 seconds to start, and a zstd archive is unpacked in that time", useDaemon).
-			WithFix("remove that setting, or use `compression: gzip`")
+	if refusal := parts.Refuse(parts.UseDaemon, in.Conf[parts.UseDaemon]); wanted && refusal != nil {
+		return false, refusal
 	}
 	return wanted, nil
 }

@@ -48,6 +48,13 @@ func TestAZstdArchiveIsVerifiedAndRunsOnASeparateExecutor(t *testing.T) {
 		MustBeGreen().MustShip(map[string]string{"humanize": run.Version("humanize")})
 }
 
+func TestAZstdArchiveIsRefusedToAJobThatTurnsTheDaemonOff(t *testing.T) {
+	t.Parallel()
+	job := "from pyspark.sql import SparkSession\n\nSparkSession.builder.config('spark.python.use.daemon', False).getOrCreate()\n"
+	newVenvProject(t, map[string]string{"requirements.txt": "alpha\n", "app.py": job}).
+		run("build", "--compression", "zstd").MustBeRed(1, "app.py:3", "compression: gzip")
+}
+
 func TestSubmitWorksInAShellThatRefusesUnsetVariables(t *testing.T) {
 	t.Parallel()
 	p := newVenvProject(t, map[string]string{"requirements.txt": "alpha\n", "app.py": testenv.Job("import alpha", "alpha.VERSION")})

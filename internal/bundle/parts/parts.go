@@ -21,11 +21,24 @@ import (
 
 	"github.com/dustin/go-humanize"
 
+	"github.com/sparkpack/sparkpack/internal/record/fault"
 	"github.com/sparkpack/sparkpack/internal/store/archive"
 )
 
 // Compression is the value of the option that asks for this archive.
 const Compression = "zstd"
+
+// UseDaemon is the Spark setting without which workers have a time limit on their start.
+const UseDaemon = "spark.python.use.daemon"
+
+// Refuse gives the reason why a job with this Spark setting cannot use such an archive, or nil.
+func Refuse(key, value string) *fault.Error {
+	if key != UseDaemon || !strings.EqualFold(value, "false") {
+		return nil
+	}
+	return fault.Input("with %s=false, Spark gives a worker 10 seconds to start, and a zstd archive is unpacked in that time", key).
+		WithFix("remove that setting, or use `compression: gzip`")
+}
 
 const (
 	payload  = ".sparkpack"

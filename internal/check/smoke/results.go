@@ -34,6 +34,8 @@ type results struct {
 		}
 		// Lazy are the imports that may never be made, and Unknown the lines that choose a module as the job runs.
 		Lazy, Unknown []target
+		// Settings are the Spark settings that its code spells out.
+		Settings []setting
 	}
 	Noise struct {
 		Output string

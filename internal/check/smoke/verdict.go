@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/sparkpack/sparkpack/internal/bundle/parts"
 	"github.com/sparkpack/sparkpack/internal/check/audit"
 	"github.com/sparkpack/sparkpack/internal/check/diagnose"
 	"github.com/sparkpack/sparkpack/internal/cluster"
@@ -128,8 +129,21 @@ func (v *judge) addRun(r run) {
 		}
 	}
 	v.addJars(r)
+	v.addCompression(r)
 	if r.ranTasks() {
 		v.addArrow(r)
+	}
+}
+
+// addCompression refuses a zstd archive to a job whose own code would not give it the time to unpack.
+func (v *judge) addCompression(r run) {
+	if file, _ := v.Manifest.Main(); file.Compression != parts.Compression || r.Job == nil {
+		return
+	}
+	for _, s := range r.Job.Settings {
+		if refusal := parts.Refuse(s.Key, s.Value); refusal != nil {
+			v.fail("compression", refusal.At(fault.Location{File: s.File, Line: s.Line}))
+		}
 	}
 }
 

@@ -147,7 +147,8 @@ def plan_job(plan: Record, results: Results) -> None:
     plan["settings"] = job["settings"]
     plan["loader"] = loader and loader.__name__
     lazy = [dict(target, assumed=assumed_by(target, plan)) for target in job["lazy"]]
-    results.save(job={"imports": len(job["targets"]), "errors": job["errors"], "lazy": lazy, "unknown": job["unknown"]})
+    as_found = {key: job[key] for key in ("errors", "unknown", "settings")}
+    results.save(job=dict(as_found, imports=len(job["targets"]), lazy=lazy))
 
 
 def import_first(plan: Record, results: Results) -> list[Record]:

@@ -27,10 +27,10 @@ def constant(name: str, tree: ast.Module) -> ast.expr | None:
 
 
 def text_of(node: ast.AST | None, tree: ast.Module, depth: int = 8) -> str | None:
-    """A string that is made of literals and constants, or None."""
+    """A string or a boolean that is made of literals and constants, or None."""
     separator, parts = "", None
     if isinstance(node, ast.Constant):
-        return node.value if isinstance(node.value, str) else None
+        return str(node.value) if isinstance(node.value, (str, bool)) else None
     if isinstance(node, ast.Name):
         parts = [constant(node.id, tree)]
     elif isinstance(node, ast.JoinedStr):
