@@ -215,7 +215,7 @@ def compile_zipped_once() -> None:
     import zipimport
 
     original = vars(zipimport)["_compile_source"]
-    last: "dict[tuple[object, ...], object]" = {}
+    last: dict[tuple[object, ...], object] = {}
 
     def compile_source(*args: object) -> object:
         code = last.pop(args, None)
