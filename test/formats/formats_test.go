@@ -89,12 +89,14 @@ func TestLightGBMIsRedUntilTheImageHasTheLibraryThatItsJarNeeds(t *testing.T) {
 
 func TestAPEXIsExtractedOncePerExecutorWithNoWritableHome(t *testing.T) {
 	// Spark starts the PEX anew for each set of variables.
+	// HOME leads to a private folder by then, so the node's own home is asked for.
 	const app = `import os
+import pwd
 import humanize
 from pyspark import SparkContext
 
 def look(_):
-    return os.access(os.path.expanduser("~"), os.W_OK), os.getppid(), os.stat(humanize.__file__).st_ino
+    return os.access(pwd.getpwuid(os.getuid()).pw_dir, os.W_OK), os.getppid(), os.stat(humanize.__file__).st_ino
 
 spark, seen = SparkContext(), []
 for start in range(3):
